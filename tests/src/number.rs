@@ -51,7 +51,7 @@ pub struct Format {
 
 impl Format {
     /// Fills `bytes` with poison that differs from one element to the next.
-    pub(crate) fn poison(&self, bytes: &mut [u8]) {
+    pub fn poison(&self, bytes: &mut [u8]) {
         let ([fixed, varying], width) = (self.poison, self.size >> usize::from(self.complex));
         let (pattern, rest) = bytes.split_at_mut(bytes.len().min(POISON_PERIOD * self.size));
         for (index, part) in pattern.chunks_exact_mut(width).enumerate() {

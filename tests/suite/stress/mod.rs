@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use conformance::prelude::*;
 
+mod calls;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod cycles;
+mod operands;
+mod routines;
 mod shapes;
 mod threads;
 
@@ -17,7 +20,7 @@ pub fn trials(suite: &mut Suite) {
     );
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     suite.long("making_and_dropping_leaves_memory_flat", cycles::test);
-    suite.long("random_calls_stay_inside_their_operands", shapes::calls);
+    suite.long("random_calls_stay_inside_their_operands", calls::test);
     suite.drawn("a_million_random_views_stay_inside", false, shapes::views);
 }
 

@@ -39,40 +39,9 @@ pub fn cholesky<T: Number>(gpu: &Gpu, a: In<'_, T, 2>) -> Result<Factored<T>> {
         );
         // SAFETY: the copy is n×n, packed, and ours alone, as is the room for `info`.
         unsafe {
-            gpu.solver_call(
-                &[],
-                |s| {
-                    solver!(cusolverDnXpotrf_bufferSize(
-                        s.handle,
-                        s.params,
-                        LOWER,
-                        n,
-                        kind,
-                        entries,
-                        n,
-                        kind,
-                        &mut s.device_bytes,
-                        &mut s.host_bytes
-                    ))
-                },
-                |s| {
-                    solver!(cusolverDnXpotrf(
-                        s.handle,
-                        s.params,
-                        LOWER,
-                        n,
-                        kind,
-                        entries,
-                        n,
-                        kind,
-                        s.device,
-                        s.device_bytes,
-                        s.host,
-                        s.host_bytes,
-                        info
-                    ))
-                },
-            )?
+            sized_solver!(gpu, &[], |s| [cusolverDnXpotrf_bufferSize cusolverDnXpotrf](
+                s.handle, s.params, LOWER, n, kind, entries, n, kind
+            ), info)?
         };
     }
     gpu.copy(packed.view().diagonal(), report.slice_mut(..a.nrows())?)?;
@@ -105,41 +74,9 @@ pub fn lu<T: Number>(gpu: &Gpu, a: In<'_, T, 2>) -> Result<Factored<T>> {
         let swaps = pivots.as_mut_ptr();
         // SAFETY: the copy is n×n and packed, there are n pivots, and both are ours alone.
         unsafe {
-            gpu.solver_call(
-                &[],
-                |s| {
-                    solver!(cusolverDnXgetrf_bufferSize(
-                        s.handle,
-                        s.params,
-                        n,
-                        n,
-                        kind,
-                        entries,
-                        n,
-                        kind,
-                        &mut s.device_bytes,
-                        &mut s.host_bytes
-                    ))
-                },
-                |s| {
-                    solver!(cusolverDnXgetrf(
-                        s.handle,
-                        s.params,
-                        n,
-                        n,
-                        kind,
-                        entries,
-                        n,
-                        swaps,
-                        kind,
-                        s.device,
-                        s.device_bytes,
-                        s.host,
-                        s.host_bytes,
-                        s.info
-                    ))
-                },
-            )?
+            sized_solver!(gpu, &[], |s| [cusolverDnXgetrf_bufferSize cusolverDnXgetrf](
+                s.handle, s.params, n, n, kind, entries, n; swaps; kind
+            ), s.info)?
         };
     }
     let diagonal = gpu.download(packed.view().diagonal())?;

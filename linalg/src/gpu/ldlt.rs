@@ -121,46 +121,9 @@ impl<T: Number> Solve<T, OnDevice> for Ldlt<T> {
             let (x, ld) = (b.as_mut_ptr().cast(), ld as i64);
             // SAFETY: A is n×n, its pivots are in range, and B has n rows and is exclusive.
             let solved = unsafe {
-                self.gpu.solver_call(
-                    &[b.memory()],
-                    |s| {
-                        solver!(cusolverDnXsytrs_bufferSize(
-                            s.handle,
-                            LOWER,
-                            n,
-                            columns,
-                            kind,
-                            a,
-                            n,
-                            pivots,
-                            kind,
-                            x,
-                            ld,
-                            &mut s.device_bytes,
-                            &mut s.host_bytes
-                        ))
-                    },
-                    |s| {
-                        solver!(cusolverDnXsytrs(
-                            s.handle,
-                            LOWER,
-                            n,
-                            columns,
-                            kind,
-                            a,
-                            n,
-                            pivots,
-                            kind,
-                            x,
-                            ld,
-                            s.device,
-                            s.device_bytes,
-                            s.host,
-                            s.host_bytes,
-                            s.info
-                        ))
-                    },
-                )
+                sized_solver!(self.gpu, &[b.memory()], |s| [cusolverDnXsytrs_bufferSize cusolverDnXsytrs](
+                    s.handle, LOWER, n, columns, kind, a, n, pivots, kind, x, ld
+                ), s.info)
             };
             solved.map(drop)
         })

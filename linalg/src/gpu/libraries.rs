@@ -42,6 +42,24 @@ macro_rules! typed_solver {
     };
 }
 
+/// [`Gpu::solver_call`] for a function of the 64-bit interface and its `_bufferSize`, which take the
+/// same arguments up to the working memory. One between semicolons is not for `_bufferSize`.
+macro_rules! sized_solver {
+    (
+        $gpu:expr, $operands:expr,
+        |$s:ident| [$measure:ident $run:ident]($($both:expr),* $(; $only:expr; $last:expr)?),
+        $info:expr
+    ) => {
+        $gpu.solver_call(
+            $operands,
+            |$s| solver!($measure($($both,)* $($last,)? &mut $s.device_bytes, &mut $s.host_bytes)),
+            |$s| solver!($run(
+                $($both,)* $($only, $last,)? $s.device, $s.device_bytes, $s.host, $s.host_bytes, $info
+            )),
+        )
+    };
+}
+
 #[cold]
 pub fn failure(function: &'static str, code: i64, name: &dyn Debug) -> Error {
     let description =

@@ -59,46 +59,9 @@ impl<T: Number> Native<T, OnDevice> for Gpu {
         let (kind, real) = (data_type::<T>(), data_type::<T::Real>());
         // SAFETY: A is n×n and packed, there are n values, and both are ours alone.
         converged(unsafe {
-            self.solver_call(
-                &[],
-                |s| {
-                    solver!(cusolverDnXsyevd_bufferSize(
-                        s.handle,
-                        s.params,
-                        vectors,
-                        LOWER,
-                        n,
-                        kind,
-                        entries,
-                        n,
-                        real,
-                        w,
-                        kind,
-                        &mut s.device_bytes,
-                        &mut s.host_bytes
-                    ))
-                },
-                |s| {
-                    solver!(cusolverDnXsyevd(
-                        s.handle,
-                        s.params,
-                        vectors,
-                        LOWER,
-                        n,
-                        kind,
-                        entries,
-                        n,
-                        real,
-                        w,
-                        kind,
-                        s.device,
-                        s.device_bytes,
-                        s.host,
-                        s.host_bytes,
-                        s.info
-                    ))
-                },
-            )?
+            sized_solver!(self, &[], |s| [cusolverDnXsyevd_bufferSize cusolverDnXsyevd](
+                s.handle, s.params, vectors, LOWER, n, kind, entries, n, real, w, kind
+            ), s.info)?
         })?;
         let values = values.to_vec()?.into_iter().map(|value| value - shift);
         Ok((values.collect(), a))
@@ -117,60 +80,10 @@ impl<T: Number> Native<T, OnDevice> for Gpu {
         let (kind, real) = (data_type::<T>(), data_type::<T::Real>());
         // SAFETY: A and U are m×n with m ≥ n, Vᴴ is n×n, there are n values, and all are ours alone.
         converged(unsafe {
-            self.solver_call(
-                &[],
-                |s| {
-                    solver!(cusolverDnXgesvd_bufferSize(
-                        s.handle,
-                        s.params,
-                        thin,
-                        thin,
-                        m,
-                        n,
-                        kind,
-                        entries,
-                        m,
-                        real,
-                        sigma,
-                        kind,
-                        u,
-                        m,
-                        kind,
-                        vh,
-                        n,
-                        kind,
-                        &mut s.device_bytes,
-                        &mut s.host_bytes
-                    ))
-                },
-                |s| {
-                    solver!(cusolverDnXgesvd(
-                        s.handle,
-                        s.params,
-                        thin,
-                        thin,
-                        m,
-                        n,
-                        kind,
-                        entries,
-                        m,
-                        real,
-                        sigma,
-                        kind,
-                        u,
-                        m,
-                        kind,
-                        vh,
-                        n,
-                        kind,
-                        s.device,
-                        s.device_bytes,
-                        s.host,
-                        s.host_bytes,
-                        s.info
-                    ))
-                },
-            )?
+            sized_solver!(self, &[], |s| [cusolverDnXgesvd_bufferSize cusolverDnXgesvd](
+                s.handle, s.params, thin, thin, m, n, kind, entries, m, real, sigma,
+                kind, u, m, kind, vh, n, kind
+            ), s.info)?
         })?;
         Ok((
             left,

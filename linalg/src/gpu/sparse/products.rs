@@ -145,6 +145,13 @@ pub fn sparse_by_sparse<T: RealNumber>(gpu: &Gpu, a: &Csr<T>, b: &Csr<T>) -> Res
     gpu.sparse_call(&[], |handle| unsafe {
         let state = descriptors::product_state()?;
         let state = state.raw();
+        macro_rules! spgemm {
+            ($function:ident($($more:expr),*)) => {
+                sparse!($function(
+                    handle, PLAIN, PLAIN, one, a, b, zero, c, kind, method, state, $($more),*
+                ))
+            };
+        }
         // Each stage is called twice: for the size of its memory, and then with it.
         let stage = |call: &dyn Fn(&mut usize, *mut u8) -> Result<()>| {
             let mut bytes = 0;
@@ -152,40 +159,9 @@ pub fn sparse_by_sparse<T: RealNumber>(gpu: &Gpu, a: &Csr<T>, b: &Csr<T>) -> Res
             let mut work = stream.alloc::<u8>(bytes)?;
             call(&mut bytes, work.as_mut_ptr()).map(|()| work)
         };
-        let _estimates = stage(&|bytes, work| {
-            sparse!(cusparseSpGEMM_workEstimation(
-                handle,
-                PLAIN,
-                PLAIN,
-                one,
-                a,
-                b,
-                zero,
-                c,
-                kind,
-                method,
-                state,
-                bytes,
-                work.cast()
-            ))
-        })?;
-        let _entries = stage(&|bytes, work| {
-            sparse!(cusparseSpGEMM_compute(
-                handle,
-                PLAIN,
-                PLAIN,
-                one,
-                a,
-                b,
-                zero,
-                c,
-                kind,
-                method,
-                state,
-                bytes,
-                work.cast()
-            ))
-        })?;
+        let _estimates =
+            stage(&|bytes, work| spgemm!(cusparseSpGEMM_workEstimation(bytes, work.cast())))?;
+        let _entries = stage(&|bytes, work| spgemm!(cusparseSpGEMM_compute(bytes, work.cast())))?;
         let mut len = 0;
         sparse!(cusparseSpMatGetSize(c, &mut 0, &mut 0, &mut len))?;
         (product.columns, product.values) =
@@ -202,9 +178,7 @@ pub fn sparse_by_sparse<T: RealNumber>(gpu: &Gpu, a: &Csr<T>, b: &Csr<T>) -> Res
             columns.as_mut_ptr().cast(),
             values.as_mut_ptr().cast()
         ))?;
-        sparse!(cusparseSpGEMM_copy(
-            handle, PLAIN, PLAIN, one, a, b, zero, c, kind, method, state
-        ))
+        spgemm!(cusparseSpGEMM_copy())
     })?;
     Csr::new(
         rows,

@@ -80,33 +80,26 @@ impl<T: RealNumber> Substitution<T> {
                     pair[1].1.raw(),
                     ptr::from_ref(&one).cast(),
                 );
+                macro_rules! spsv {
+                    ($function:ident($last:expr)) => {
+                        sparse!($function(
+                            handle,
+                            operation,
+                            alpha,
+                            a.raw(),
+                            x,
+                            y,
+                            kind,
+                            METHOD,
+                            state.raw(),
+                            $last
+                        ))
+                    };
+                }
                 let mut bytes = 0;
-                sparse!(cusparseSpSV_bufferSize(
-                    handle,
-                    operation,
-                    alpha,
-                    a.raw(),
-                    x,
-                    y,
-                    kind,
-                    METHOD,
-                    state.raw(),
-                    &mut bytes
-                ))?;
+                spsv!(cusparseSpSV_bufferSize(&mut bytes))?;
                 let mut analysis = stream.alloc::<u8>(bytes)?;
-                let memory = analysis.as_mut_ptr().cast();
-                sparse!(cusparseSpSV_analysis(
-                    handle,
-                    operation,
-                    alpha,
-                    a.raw(),
-                    x,
-                    y,
-                    kind,
-                    METHOD,
-                    state.raw(),
-                    memory
-                ))?;
+                spsv!(cusparseSpSV_analysis(analysis.as_mut_ptr().cast()))?;
                 Ok(Pass {
                     operation,
                     state,

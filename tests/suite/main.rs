@@ -11,6 +11,7 @@ mod engine;
 mod factor;
 mod far;
 mod gemm;
+mod hosted;
 mod level1;
 mod level2;
 mod level3;

@@ -6,7 +6,8 @@ use conformance::prelude::*;
 use cublas::{HostVecMut, HostVecRef, Side};
 use linalg::{Auto, Choice, Engine};
 
-use crate::level3::problems::{Form, Product, Rank, TriangularProblem, Update, side};
+use crate::hosted;
+use crate::level3::problems::{Form, Rank, TriangularProblem, Update};
 
 /// Tiles are 64 or 128 square under the least budget, so every side has several, the last ragged.
 const SIDES: std::ops::Range<usize> = 130..330;
@@ -38,32 +39,17 @@ fn tiled(case: &Case, call: impl FnOnce(&Auto) -> cublas::Result<()>) -> Outcome
 
 fn products<T: Element>(case: &mut Case) -> Outcome {
     case.add_to_sizes(SIDES.start);
-    let (side, triangle) = (side(case), case.pick("triangle", &[Lower, Upper]));
-    let routine = case.pick("routine", &["gemm", "symm", "hemm"]);
-    let mut p = match routine {
-        "gemm" => Product::<T>::general(case, case.sizes(["m", "n", "k"], LARGEST))?,
-        _ => Product::mirrored(case, side, triangle, LARGEST)?,
-    };
-    let (a, b, mut result) = (p.a.on_host()?, p.b.on_host()?, p.c.on_host()?);
-    let (alpha, a, b, beta, c) = (
-        p.alpha.get(),
-        a.view(),
-        b.view(),
-        p.beta.get(),
-        result.view_mut(),
-    );
-    tiled(case, |engine| match (routine, side) {
-        ("gemm", _) => engine.gemm(alpha, a, b, beta, c),
-        ("symm", Side::Left) => engine.symm(alpha, a.symmetric(triangle), b, beta, c),
-        ("symm", Side::Right) => engine.symm(alpha, a.symmetric(triangle).t(), b.t(), beta, c.t()),
-        (_, Side::Left) => engine.hemm(alpha, a.hermitian(triangle), b, beta, c),
-        (_, Side::Right) => engine.hemm(alpha, a.hermitian(triangle).t(), b.t(), beta, c.t()),
-    })?;
-    p.c.take_back(&result)?;
-    match routine {
-        "gemm" => p.expect(&p.a.times(&p.b)),
-        _ => p.expect_mirrored(side, triangle, routine == "hemm"),
-    }
+    let routines = ["gemm", "symm", "hemm"];
+    hosted::product::<T>(case, &routines, LARGEST, |drawn, (alpha, a, b, beta, c)| {
+        let (s, h) = (a.symmetric(drawn.triangle), a.hermitian(drawn.triangle));
+        tiled(case, |engine| match (drawn.routine, drawn.side) {
+            ("gemm", _) => engine.gemm(alpha, a, b, beta, c),
+            ("symm", Side::Left) => engine.symm(alpha, s, b, beta, c),
+            ("symm", Side::Right) => engine.symm(alpha, s.t(), b.t(), beta, c.t()),
+            (_, Side::Left) => engine.hemm(alpha, h, b, beta, c),
+            (_, Side::Right) => engine.hemm(alpha, h.t(), b.t(), beta, c.t()),
+        })
+    })
 }
 
 fn updates<T: Element>(case: &mut Case) -> Outcome {
@@ -73,17 +59,18 @@ fn updates<T: Element>(case: &mut Case) -> Outcome {
         &[Rank::Syrk, Rank::Herk, Rank::Syr2k, Rank::Her2k],
     );
     let mut p = Update::<T>::draw(case, routine, case.sizes(["n", "k"], LARGEST))?;
-    let (a, b, mut result) = (p.a.on_host()?, p.b.on_host()?, p.c.on_host()?);
-    let (a, b, c, triangle) = (a.view(), b.view(), result.view_mut(), p.triangle);
+    let (a, b) = (p.a.on_host()?, p.b.on_host()?);
+    let (a, b, triangle) = (a.view(), b.view(), p.triangle);
     let [alpha, beta] = p.scalars.each_ref().map(|scalar| scalar.get());
     let [real_alpha, real_beta] = p.reals.each_ref().map(|scalar| scalar.get());
-    tiled(case, |engine| match routine {
-        Rank::Syrk => engine.syrk(alpha, a, beta, c.symmetric(triangle)),
-        Rank::Herk => engine.herk(real_alpha, a, real_beta, c.hermitian(triangle)),
-        Rank::Syr2k => engine.syr2k(alpha, a, b, beta, c.symmetric(triangle)),
-        _ => engine.her2k(alpha, a, b, real_beta, c.hermitian(triangle)),
+    p.c.write_on_host(|c| {
+        tiled(case, |engine| match routine {
+            Rank::Syrk => engine.syrk(alpha, a, beta, c.symmetric(triangle)),
+            Rank::Herk => engine.herk(real_alpha, a, real_beta, c.hermitian(triangle)),
+            Rank::Syr2k => engine.syr2k(alpha, a, b, beta, c.symmetric(triangle)),
+            _ => engine.her2k(alpha, a, b, real_beta, c.hermitian(triangle)),
+        })
     })?;
-    p.c.take_back(&result)?;
     p.expect()
 }
 
@@ -91,18 +78,18 @@ fn triangular<T: Element>(case: &mut Case) -> Outcome {
     case.add_to_sizes(SIDES.start);
     let form = case.pick("form", &[Form::Trsm, Form::Trmm]);
     let mut p = TriangularProblem::<T>::draw(case, form, LARGEST)?;
-    let (t, mut result) = (p.t.on_host()?, p.c.on_host()?);
-    let (t, b) = (p.shape.of(t.view()), result.view_mut());
-    let (t, b) = if p.side == Side::Left {
-        (t, b)
-    } else {
-        (t.t(), b.t())
-    };
-    tiled(case, |engine| match form {
-        Form::Trsm => engine.trsm(p.alpha.get(), t, b),
-        _ => engine.trmm(p.alpha.get(), t, b),
+    let t = p.t.on_host()?;
+    let t = p.shape.of(t.view());
+    p.c.write_on_host(|b| {
+        let (t, b) = match p.side {
+            Side::Left => (t, b),
+            Side::Right => (t.t(), b.t()),
+        };
+        tiled(case, |engine| match form {
+            Form::Trsm => engine.trsm(p.alpha.get(), t, b),
+            _ => engine.trmm(p.alpha.get(), t, b),
+        })
     })?;
-    p.c.take_back(&result)?;
     p.expect(case)
 }
 

@@ -8,9 +8,8 @@ use conformance::prelude::*;
 use cublas::{HostPackedRef, HostVecMut, HostVecRef, Xt};
 use cublas_sys::driver;
 
-use crate::level3::problems::{
-    self, Form, Product, Rank, TriangularProblem, Update, on_side, side,
-};
+use crate::hosted;
+use crate::level3::problems::{self, Form, Rank, TriangularProblem, Update, on_side};
 
 const LARGEST: usize = 100;
 
@@ -59,43 +58,26 @@ fn packed<T: Number>(a: &Matrix, triangle: Triangle, by_rows: bool) -> Vec<T> {
 }
 
 fn products<T: TestFloat>(case: &mut Case) -> Outcome {
-    let (side, triangle) = (side(case), case.pick("triangle", &[Lower, Upper]));
-    let routine = case.pick("routine", &["gemm", "symm", "hemm", "spmm"]);
-    let mut p = match routine {
-        "gemm" => Product::<T>::general(case, case.sizes(["m", "n", "k"], LARGEST))?,
-        _ => Product::mirrored(case, side, triangle, LARGEST)?,
-    };
-    let (a, b, mut result) = (p.a.on_host()?, p.b.on_host()?, p.c.on_host()?);
-    let (alpha, a, b, beta, c) = (
-        p.alpha.get(),
-        a.view(),
-        b.view(),
-        p.beta.get(),
-        result.view_mut(),
-    );
-    let by_rows = case.flag("packed by rows");
-    let elements = packed(&p.a, triangle, by_rows);
-    with_xt(case, |xt| match routine {
-        "spmm" => {
-            let pack = if by_rows {
-                HostPackedRef::row_major
-            } else {
-                HostPackedRef::col_major
-            };
-            let s = pack(&elements, a.nrows())?.symmetric(triangle);
-            on_side!(side, s, b, |a, b| xt.spmm(alpha, a, b, beta, c))
-        }
-        "gemm" => xt.gemm(alpha, a, b, beta, c),
-        "symm" => on_side!(side, a.symmetric(triangle), b, |a, b| xt
-            .symm(alpha, a, b, beta, c)),
-        _ => on_side!(side, a.hermitian(triangle), b, |a, b| xt
-            .hemm(alpha, a, b, beta, c)),
-    })?;
-    p.c.take_back(&result)?;
-    match routine {
-        "gemm" => p.expect(&p.a.times(&p.b)),
-        _ => p.expect_mirrored(side, triangle, routine == "hemm"),
-    }
+    let routines = ["gemm", "symm", "hemm", "spmm"];
+    hosted::product::<T>(case, &routines, LARGEST, |drawn, (alpha, a, b, beta, c)| {
+        let (side, triangle) = (drawn.side, drawn.triangle);
+        let (s, h) = (a.symmetric(triangle), a.hermitian(triangle));
+        let by_rows = case.flag("packed by rows");
+        let elements = packed(drawn.a, triangle, by_rows);
+        with_xt(case, |xt| match drawn.routine {
+            "spmm" => {
+                let pack = match by_rows {
+                    true => HostPackedRef::row_major,
+                    false => HostPackedRef::col_major,
+                };
+                let s = pack(&elements, a.nrows())?.symmetric(triangle);
+                on_side!(side, s, b, |a, b| xt.spmm(alpha, a, b, beta, c))
+            }
+            "gemm" => xt.gemm(alpha, a, b, beta, c),
+            "symm" => on_side!(side, s, b, |a, b| xt.symm(alpha, a, b, beta, c)),
+            _ => on_side!(side, h, b, |a, b| xt.hemm(alpha, a, b, beta, c)),
+        })
+    })
 }
 
 fn updates<T: TestFloat>(case: &mut Case) -> Outcome {
@@ -104,21 +86,17 @@ fn updates<T: TestFloat>(case: &mut Case) -> Outcome {
         case.pick("routine", Rank::ALL),
         case.sizes(["n", "k"], LARGEST),
     )?;
-    let (a, b, mut c) = (p.a.on_host()?, p.b.on_host()?, p.c.on_host()?);
-    with_xt(case, |xt| {
-        problems::update!(xt, p.get, a.view(), b.view(), c.view_mut())
-    })?;
-    p.c.take_back(&c)?;
+    let (a, b) = (p.a.on_host()?, p.b.on_host()?);
+    let (a, b) = (a.view(), b.view());
+    p.c.write_on_host(|c| with_xt(case, |xt| problems::update!(xt, p.get, a, b, c)))?;
     p.expect()
 }
 
 fn triangular<T: TestFloat>(case: &mut Case) -> Outcome {
     let mut p = TriangularProblem::<T>::draw(case, case.pick("form", Form::ALL), LARGEST)?;
-    let (t, b, mut c) = (p.t.on_host()?, p.b.on_host()?, p.c.on_host()?);
-    with_xt(case, |xt| {
-        problems::triangular!(xt, p.get, t.view(), b.view(), c.view_mut())
-    })?;
-    p.c.take_back(&c)?;
+    let (t, b) = (p.t.on_host()?, p.b.on_host()?);
+    let (t, b) = (t.view(), b.view());
+    p.c.write_on_host(|c| with_xt(case, |xt| problems::triangular!(xt, p.get, t, b, c)))?;
     p.expect(case)
 }
 

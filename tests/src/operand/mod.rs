@@ -198,8 +198,13 @@ impl<T: Number, const N: usize> Operand<T, N> {
         })
     }
 
-    /// Takes back a copy that a routine has written, to be checked.
-    pub fn take_back(&mut self, copy: &Hosted<T, N>) -> Outcome {
+    /// Lends `call` a copy on the host to write, and takes it back to be checked.
+    pub fn write_on_host(
+        &mut self,
+        call: impl FnOnce(ViewMut<'_, T, N, OnHost>) -> Outcome,
+    ) -> Outcome {
+        let mut copy = self.on_host()?;
+        call(copy.view_mut())?;
         Ok(self.buffer.copy_from(&copy.elements)?)
     }
 }

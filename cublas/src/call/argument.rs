@@ -16,6 +16,8 @@ pub(crate) struct Needs {
     largest: usize,
     /// Whether an operand is in a buffer so large that an index into it may not fit 32 bits.
     vast: bool,
+    /// The most elements from an operand's first to its last.
+    span: usize,
     device_scalars: bool,
     /// Whether a table lists members that tensor-core kernels would fault on.
     unaligned_table: bool,
@@ -27,10 +29,22 @@ pub(crate) const VECTOR_BYTES: usize = 16;
 pub(super) const LIMIT_32: usize = i32::MAX as usize;
 
 impl Needs {
-    #[inline]
-    pub fn vast(vast: bool) -> Self {
+    /// For an operand that spans `span` elements of `memory`.
+    #[inline(always)]
+    pub fn operand<T>(memory: Memory<'_>, span: usize) -> Self {
         Self {
-            vast,
+            vast: memory.exceeds(LIMIT_32.saturating_mul(size_of::<T>())),
+            span,
+            ..Self::default()
+        }
+    }
+
+    /// For an operand that spans `span` elements.
+    #[inline]
+    pub fn span(span: usize) -> Self {
+        Self {
+            vast: span > LIMIT_32,
+            span,
             ..Self::default()
         }
     }
@@ -57,32 +71,57 @@ impl Needs {
         Self {
             largest: self.largest.max(other.largest),
             vast: self.vast | other.vast,
+            span: self.span.max(other.span),
             device_scalars: self.device_scalars | other.device_scalars,
             unaligned_table: self.unaligned_table | other.unaligned_table,
         }
     }
 
-    /// A size past 32 bits needs the `_64` twin. Operands that may reach that far get it too, from
-    /// cuBLAS 12 on, so that no index inside cuBLAS overflows.
+    /// A size past 32 bits needs the `_64` twin. Operands that may reach that far get it too, so that
+    /// no index inside cuBLAS overflows.
     #[inline(always)]
-    pub fn wants_64_bits(self) -> bool {
-        #[cold]
-        fn has_twins() -> bool {
-            Library::Cublas
-                .load()
-                .is_ok_and(|loaded| loaded.version().major >= 12)
+    pub fn wants_64_bits(self) -> Result<bool> {
+        match self.largest > LIMIT_32 || self.vast {
+            true => takes_twin(self.largest.max(self.span), has_twins()),
+            false => Ok(false),
         }
-        self.largest > LIMIT_32 || (self.vast && has_twins())
+    }
+
+    /// Refuses what [`wants_64_bits`](Self::wants_64_bits) would.
+    #[inline]
+    pub fn require_in_reach(self) -> Result<()> {
+        self.wants_64_bits().map(drop)
     }
 
     #[inline]
     pub fn require_32_bits(self) -> Result<()> {
-        if self.largest > LIMIT_32 {
-            let (what, size, limit) = ("a size or stride", self.largest as u128, LIMIT_32);
-            return Err(Cause::TooLarge { what, size, limit }.into());
-        }
-        Ok(())
+        require_32_bits("a size or stride", self.largest)
     }
+}
+
+#[inline]
+fn require_32_bits(what: &'static str, size: usize) -> Result<()> {
+    if size > LIMIT_32 {
+        let (size, limit) = (size as u128, LIMIT_32);
+        return Err(Cause::TooLarge { what, size, limit }.into());
+    }
+    Ok(())
+}
+
+#[cold]
+fn has_twins() -> bool {
+    let loaded = Library::Cublas.load();
+    loaded.is_ok_and(|loaded| loaded.version().major >= 12)
+}
+
+/// For a call that may index past 32 bits. Without twins, it is refused if it really does.
+#[cold]
+fn takes_twin(reach: usize, has_twins: bool) -> Result<bool> {
+    if !has_twins {
+        let what = "cuBLAS before version 12 counts in 32 bits, and an operand's size or span";
+        require_32_bits(what, reach)?;
+    }
+    Ok(has_twins)
 }
 
 /// A call whose arguments are being lowered.
@@ -375,5 +414,27 @@ impl<T, C> ToC<*const C> for Located<T> {
             Self::Host(value) => value.0.get().cast_const().cast(),
             Self::Device(pointer) => pointer.cast(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cublas_11_is_refused_only_what_is_past_32_bits() {
+        assert!(!takes_twin(LIMIT_32, false).unwrap());
+        let error = takes_twin(LIMIT_32 + 1, false).unwrap_err().to_string();
+        assert!(error.contains("before version 12") && error.contains("2147483648"));
+        assert!(takes_twin(1, true).unwrap() && takes_twin(usize::MAX, true).unwrap());
+    }
+
+    #[test]
+    fn one_far_operand_counts_for_the_whole_call() {
+        let near = 7usize.needs().and(Needs::span(LIMIT_32));
+        assert!(!near.wants_64_bits().unwrap());
+        let far = near.and(Needs::span(LIMIT_32 + 1)).and(near);
+        assert!(far.vast && far.span == LIMIT_32 + 1);
+        assert!(!matches!(far.wants_64_bits(), Ok(false)));
     }
 }

@@ -83,8 +83,9 @@ macro_rules! blas {
     (@pick _ $call:tt) => { unreachable!("the routine's bounds rule this type out") };
     (@pick $function:ident (twin $blas:ident $needs:ident $arguments:tt)) => {
         match $needs.wants_64_bits() {
-            true => pastey::paste!(blas!(@call $blas [<$function _64>] $arguments)),
-            false => blas!(@call $blas $function $arguments),
+            Ok(true) => pastey::paste!(blas!(@call $blas [<$function _64>] $arguments)),
+            Ok(false) => blas!(@call $blas $function $arguments),
+            Err(too_large) => Err(too_large),
         }
     };
     (@pick $function:ident (narrow $blas:ident $needs:ident $arguments:tt)) => {

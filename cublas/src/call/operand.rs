@@ -12,6 +12,8 @@ use crate::{
 /// Device memory that a C function is given. `&storage` is an argument of [`blas!`].
 pub(crate) struct Storage<'a, T> {
     address: u64,
+    /// The elements from the first to the last; for a table, those of one member.
+    span: usize,
     memory: Memory<'a>,
     /// The copy that `address` is in, if one was needed.
     temporary: Option<Buffer<T>>,
@@ -23,6 +25,7 @@ impl<'a, T: Element> Storage<'a, T> {
     pub fn of<const N: usize>(view: View<'a, T, N>) -> Self {
         Self {
             address: view.as_ptr() as u64,
+            span: view.layout().span().len(),
             memory: view.memory(),
             temporary: None,
         }
@@ -32,6 +35,7 @@ impl<'a, T: Element> Storage<'a, T> {
     fn owning(temporary: Buffer<T>) -> Self {
         Self {
             address: temporary.as_ptr() as u64,
+            span: temporary.len(),
             memory: Memory::default(),
             temporary: Some(temporary),
         }
@@ -76,7 +80,7 @@ macro_rules! arguments {
 
             #[inline(always)]
             fn needs(&self) -> Needs {
-                Needs::vast(Argument::memory(self).exceeds(LIMIT_32.saturating_mul(size_of::<T>())))
+                Needs::operand::<T>(Argument::memory(self), self$(.$storage)?.span)
             }
 
             #[inline(always)]
@@ -138,6 +142,7 @@ impl<'a, T: Element> Matrix<'a, T> {
         };
         let storage = Storage {
             address,
+            span: a.layout().span().len(),
             memory: a.memory(),
             temporary: None,
         };

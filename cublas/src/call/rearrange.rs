@@ -1,6 +1,6 @@
 //! Copying between any two layouts: with our kernel, or else with the copy engine and cuBLAS.
 
-use super::argument::{Address, Argument, Call, LIMIT_32, Needs};
+use super::argument::{Address, Argument, Call, Needs};
 use super::operand::{Storage, ascending};
 use crate::{
     BatchMut, BatchRef, Element, ElementType, Handle, Members, MembersMut, Result, Scalar, VecMut,
@@ -20,6 +20,10 @@ impl Handle {
             return vec_kernels::gather::copy(self.stream(), from, to);
         }
         to.layout().require_shape("to", ("from", &from.layout()))?;
+        if from.is_conjugated() {
+            // The imaginary parts are negated last, as real numbers.
+            Needs::span(2 * to.layout().span().len()).require_in_reach()?;
+        }
         // Enclosing the pieces finds a foreign operand before the first is queued.
         self.stream().enqueue(&[from.memory(), to.memory()], |_| {
             if let (Some(from), Some(to)) = (from.strided(), to.view_mut().strided()) {
@@ -100,10 +104,7 @@ impl Call<'_> {
     ) -> Result<()> {
         let (blas, parts) = (self.blas, Address(first as u64 + size_of::<T>() as u64 / 2));
         let inc = 2 * stride;
-        let needs = n
-            .needs()
-            .and(inc.needs())
-            .and(Needs::vast(n * inc > LIMIT_32));
+        let needs = n.needs().and(inc.needs()).and(Needs::span(n * inc));
         let (n, inc) = (n.lower(self)?, inc.lower(self)?);
         // SAFETY: these are the second halves of the elements that the caller vouches for.
         unsafe {

@@ -2,6 +2,7 @@
 
 use cublas_sys::cublasFillMode_t;
 
+use crate::call::argument::Argument;
 use crate::call::lower::{NO_TRANSPOSE, TRANSPOSE};
 use crate::call::operand::{single, single_mut};
 use crate::{
@@ -107,6 +108,7 @@ fn tpttr<T: Float>(
     let packed = &blas.col_major(single(packed.elements.as_col()))?;
     // SAFETY: both are n×n, and A is exclusive.
     blas.with_col_major(single_mut(a), |a| unsafe {
+        a.needs().require_in_reach()?;
         blas!(narrow blas, T: [cublasStpttr cublasDtpttr cublasCtpttr cublasZtpttr](
             uplo, n, packed, a, a.ld
         ))
@@ -125,6 +127,7 @@ fn trttp<T: Float>(
     }
     let (n, a) = (packed.n, if packed.by_rows { a.t() } else { a });
     let a = &blas.col_major(single(a))?;
+    a.needs().require_in_reach()?;
     // SAFETY: both are n×n, and the packed one is exclusive.
     blas.with_col_major(single_mut(packed.elements.as_col()), |packed| unsafe {
         blas!(narrow blas, T: [cublasStrttp cublasDtrttp cublasCtrttp cublasZtrttp](

@@ -1,6 +1,6 @@
 //! The product of matrices that are quantized to `u8`.
 
-use crate::call::argument::Plain;
+use crate::call::argument::{Argument, Plain};
 use crate::call::lower::NO_TRANSPOSE;
 use crate::call::operand::{is_row_major, single, single_mut};
 use crate::level3::gemm::Product;
@@ -85,6 +85,7 @@ fn uint8_gemm_bias(
     let [a_zero, b_zero, shift] = [a_zero, b_zero, shift].map(|byte| Plain(i32::from(byte)));
     // SAFETY: `Product::new` checked the shapes, and C is exclusive.
     product.lower(blas, |a, b, c| unsafe {
+        a.needs().and(b.needs()).and(c.needs()).require_in_reach()?;
         blas! {narrow blas, cublasUint8gemmBias(
             a.op, b.op, NO_TRANSPOSE, m, n, k, a, a_zero, a.ld, b, b_zero, b.ld,
             c, Plain(offset), c.ld, Plain(multiplier), shift

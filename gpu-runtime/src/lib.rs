@@ -33,6 +33,7 @@ mod graph;
 #[cfg(feature = "cuda-driver-sys")]
 mod interop;
 mod layout;
+mod list;
 mod memory;
 mod module;
 mod queue;
@@ -51,6 +52,7 @@ pub use float8::{F8E4M3, F8E5M2};
 pub use graph::{Graph, without_captures};
 pub use half::{bf16, f16};
 pub use layout::Layout;
+pub use list::{try_collect, try_extend};
 pub use memory::{Buffer, DeviceScalar, Frozen, Memory, Pinned, Scratch};
 pub use module::{Kernel, Launch, Module};
 pub use num_complex::{Complex32, Complex64};

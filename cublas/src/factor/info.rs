@@ -1,7 +1,7 @@
 //! A status for each member of a batch.
 
 use crate::call::operand::Storage;
-use crate::{Buffer, Cause, Result, Stream, VecRef, same};
+use crate::{Buffer, Cause, Result, Stream, VecRef, same, try_collect};
 
 /// For each member of a batch, whether its factorization failed, and at which pivot.
 ///
@@ -86,7 +86,9 @@ impl Info {
     /// first on our route, and any on cuBLAS's.
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<Option<usize>>> {
-        Ok(self.codes.to_vec()?.into_iter().map(failed_pivot).collect())
+        self.codes.stream().routine("Info::to_vec", || {
+            try_collect(self.codes.to_vec()?.into_iter().map(failed_pivot))
+        })
     }
 
     /// The statuses on the device, as LAPACK has them: 0, or the pivot counted from 1.

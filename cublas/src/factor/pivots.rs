@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use crate::call::argument::{Address, Argument, Call, Needs};
-use crate::{Buffer, Cause, Error, Layout, Memory, Result, Stream, VecRef, same};
+use crate::{Buffer, Cause, Error, Layout, Memory, Result, Stream, VecRef, same, try_collect};
 
 /// The row swaps of `count` matrices of `n` rows: step k exchanged row k with a row from k to n − 1.
 ///
@@ -71,23 +71,22 @@ impl Pivots {
     /// Waits, and returns the swaps of each member in turn, counted from 0.
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<usize>> {
-        Ok(self
-            .swaps
-            .to_vec()?
-            .into_iter()
-            .map(|row| row as usize - 1)
-            .collect())
+        self.swaps.stream().routine("Pivots::to_vec", || {
+            try_collect(self.swaps.to_vec()?.into_iter().map(|row| row as usize - 1))
+        })
     }
 
     /// Waits, and returns for each member in turn the row of A that each row of L·U equals.
     #[track_caller]
     pub fn permutations(&self) -> Result<Vec<usize>> {
-        let swaps = self.to_vec()?;
-        let mut rows: Vec<_> = (0..swaps.len()).map(|at| at % self.n).collect();
-        for (at, other) in swaps.into_iter().enumerate() {
-            rows.swap(at, at - at % self.n + other);
-        }
-        Ok(rows)
+        self.swaps.stream().routine("Pivots::permutations", || {
+            let swaps = self.to_vec()?;
+            let mut rows = try_collect((0..swaps.len()).map(|at| at % self.n))?;
+            for (at, other) in swaps.into_iter().enumerate() {
+                rows.swap(at, at - at % self.n + other);
+            }
+            Ok(rows)
+        })
     }
 
     /// The swaps on the device, as LAPACK has them: counted from 1.
@@ -121,7 +120,7 @@ impl Pivots {
     fn set_to_identity(&mut self, stream: &Stream) -> Result<()> {
         let len = self.swaps.len();
         let mut done = self.n.min(len);
-        let first = Vec::from_iter(1..=done as i32);
+        let first = try_collect(1..=done as i32)?;
         self.swaps.slice_mut(..done)?.copy_from(&first)?;
         while done < len {
             let (filled, rest) = self.swaps.view_mut().split_at(done)?;
@@ -135,16 +134,15 @@ impl Pivots {
 
 /// Checks swaps that count from 0, and makes LAPACK's numbers of them.
 fn one_based(swaps: &[usize], n: usize) -> Result<Vec<i32>> {
-    let convert = |(at, &row): (usize, &usize)| {
+    for (at, row) in swaps.iter().enumerate() {
         let (member, step) = (at / n, at % n);
-        if (step..n).contains(&row) {
-            return Ok(row as i32 + 1);
+        if !(step..n).contains(row) {
+            let problem =
+                format!("has {row} at step {step} of member {member}; it must be in {step}..{n}");
+            return Err(Error::invalid("swaps", problem));
         }
-        let problem =
-            format!("has {row} at step {step} of member {member}; it must be in {step}..{n}");
-        Err(Error::invalid("swaps", problem))
-    };
-    swaps.iter().enumerate().map(convert).collect()
+    }
+    try_collect(swaps.iter().map(|&row| row as i32 + 1))
 }
 
 /// cuBLAS takes a null pointer for no pivoting.

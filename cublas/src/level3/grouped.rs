@@ -9,6 +9,7 @@ use crate::call::operand::{Matrix, Storage};
 use crate::sys::cublasOperation_t;
 use crate::{
     Buffer, Element, Handle, Members, MembersMut, Memory, RealFloat, Result, Source, Stream,
+    try_collect, try_extend,
 };
 
 /// Cᵢ ← α·Aᵢ·Bᵢ + β·Cᵢ for each member of three batches: one of the [`Groups`] of a grouped product.
@@ -77,9 +78,9 @@ impl<'a, T: Element, U: Element, S: Element> Groups<'a, T, U, S> {
         groups: impl IntoIterator<Item = Group<'a, T, U, S>>,
     ) -> Result<Self> {
         // The program's iterator runs outside the routine, so that its errors stay its own.
-        let groups = groups.into_iter().map(|group| (group, false)).collect();
+        let groups = try_collect(groups.into_iter().map(|group| (group, false)));
         stream.routine("Groups::new", || {
-            stream.outside_capture(|| Self::list(stream, groups))
+            stream.outside_capture(|| Self::list(stream, groups?))
         })
     }
 
@@ -92,7 +93,7 @@ impl<'a, T: Element, U: Element, S: Element> Groups<'a, T, U, S> {
         let operands = |(group, _): &(Group<'a, T, U, S>, _)| {
             [group.a.memory(), group.b.memory(), group.c.memory()]
         };
-        let memory: Vec<_> = groups.iter().flat_map(operands).collect();
+        let memory = try_collect(groups.iter().flat_map(operands))?;
         let mut arrays = Arrays {
             ops: Default::default(),
             sizes: Default::default(),
@@ -105,17 +106,18 @@ impl<'a, T: Element, U: Element, S: Element> Groups<'a, T, U, S> {
                 let Some(sizes) = direct_sizes(&call).filter(|_| group.alpha != S::zeroed()) else {
                     return Ok(());
                 };
-                append(&mut arrays.ops, [call.a_op, call.b_op]);
-                append(&mut arrays.sizes, sizes);
-                append(&mut arrays.scalars, [group.alpha, group.beta]);
-                tables[0].extend(addresses(stream, call.a)?);
-                tables[1].extend(addresses(stream, call.b)?);
-                tables[2].extend(addresses(stream, call.c)?);
+                append(&mut arrays.ops, [call.a_op, call.b_op])?;
+                append(&mut arrays.sizes, sizes)?;
+                append(&mut arrays.scalars, [group.alpha, group.beta])?;
+                list_members(&mut tables[0], stream, call.a)?;
+                list_members(&mut tables[1], stream, call.b)?;
+                list_members(&mut tables[2], stream, call.c)?;
                 *listed = true;
                 Ok(())
             })
         })?;
-        let tables = tables.concat();
+        let [mut tables, b, c] = tables;
+        try_extend(&mut tables, b.into_iter().chain(c))?;
         let table = stream.upload(&tables)?;
         Ok(Self {
             aligned: tables
@@ -160,11 +162,11 @@ impl<T: Element, U: Element, S> std::fmt::Debug for Groups<'_, T, U, S> {
     }
 }
 
-fn append<X, const N: usize>(lists: &mut [Vec<X>; N], entries: [X; N]) {
+fn append<X, const N: usize>(lists: &mut [Vec<X>; N], entries: [X; N]) -> Result<()> {
     lists
         .iter_mut()
         .zip(entries)
-        .for_each(|(list, entry)| list.push(entry));
+        .try_for_each(|(list, entry)| try_extend(list, [entry]))
 }
 
 /// A group's [`sizes`](Arrays::sizes), if it needs no copy and they are from 1 to `c_int::MAX`.
@@ -187,17 +189,22 @@ fn direct_sizes<T: Element, U: Element>(
     (aligned && sizes.iter().chain(&reach).all(fits)).then(|| sizes.map(|size| size as c_int))
 }
 
-/// Where each member starts. The caller has ordered `stream` after the batch's memory.
-fn addresses<T: Element>(stream: &Stream, batch: Members<'_, T>) -> Result<Vec<u64>> {
+/// Appends where each member starts. The caller has ordered `stream` after the batch's memory.
+fn list_members<T: Element>(
+    list: &mut Vec<u64>,
+    stream: &Stream,
+    batch: Members<'_, T>,
+) -> Result<()> {
     let (count, step) = (batch.count(), batch.layout().strides()[2]);
     match batch.source() {
         Source::Strided(first) => {
             let address = |member| first.wrapping_offset(member as isize * step) as u64;
-            Ok((0..count).map(address).collect())
+            try_extend(list, (0..count).map(address))
         }
         Source::Table(table) => {
             // SAFETY: the table has an entry for each member, is borrowed with them, and is only read.
-            unsafe { Buffer::from_raw(stream, table as *mut u64, count) }?.to_vec()
+            let table = unsafe { Buffer::from_raw(stream, table as *mut u64, count) }?;
+            try_extend(list, table.to_vec()?)
         }
     }
 }

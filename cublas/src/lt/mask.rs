@@ -1,6 +1,6 @@
 //! What ReLU keeps for the backward pass.
 
-use crate::{Buffer, Layout, Result, Stream};
+use crate::{Buffer, Layout, Result, Stream, try_collect};
 
 /// One bit for each element of D, set where ReLU's input was not negative.
 ///
@@ -38,9 +38,11 @@ impl ReluMask {
     /// Downloads the bits, row after row and member after member. Waits for the work that writes them.
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<bool>> {
-        let (bytes, cols) = (self.bits.to_vec()?, self.shape[1]);
-        let rows = bytes.chunks(row_bits(cols.max(1)) / 8);
-        let bits = rows.flat_map(|row| (0..cols).map(move |j| row[j / 8] >> (j % 8) & 1 == 1));
-        Ok(bits.collect())
+        self.bits.stream().routine("ReluMask::to_vec", || {
+            let (bytes, cols) = (self.bits.to_vec()?, self.shape[1]);
+            let rows = bytes.chunks(row_bits(cols.max(1)) / 8);
+            let bits = rows.flat_map(|row| (0..cols).map(move |j| row[j / 8] >> (j % 8) & 1 == 1));
+            try_collect(bits)
+        })
     }
 }

@@ -10,10 +10,11 @@ pub use asynchronous::Transfer;
 use engine::Direction;
 use region::Region;
 
+use crate::list::make_room;
 use crate::memory::bytes_of;
 use crate::{
-    Cause, Element, Error, ErrorMode, Layout, OnHost, Result, ScalarMut, ScalarRef, Stream, View,
-    ViewMut, report,
+    Element, Error, ErrorMode, Layout, OnHost, Result, ScalarMut, ScalarRef, Stream, View, ViewMut,
+    report,
 };
 
 /// What `refuse_capture` calls every copy that involves the host.
@@ -191,10 +192,9 @@ fn refuse_conjugate<T: Element, const N: usize>(from: View<'_, T, N>) -> Result<
 
 /// An empty vector with room for `len` elements.
 fn reserve<T>(len: usize) -> Result<Vec<T>> {
-    let (place, bytes) = ("host", bytes_of::<T>(len)?);
+    bytes_of::<T>(len)?;
     let mut values = Vec::new();
-    let reserved = values.try_reserve_exact(len);
-    reserved.map_err(|_| Cause::OutOfMemory { place, bytes })?;
+    make_room(&mut values, len)?;
     prefer_huge_pages(values.spare_capacity_mut());
     Ok(values)
 }

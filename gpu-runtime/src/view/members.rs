@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{BatchMut, BatchRef, MatMut, MatRef, View, ViewMut};
 use crate::memory::Allocation;
-use crate::{Buffer, Element, Error, Layout, Memory, Result, Stream};
+use crate::{Buffer, Element, Error, Layout, Memory, Result, Stream, try_collect, try_extend};
 
 /// Matrices with one layout, anywhere in device memory, listed in a table on the device.
 ///
@@ -43,8 +43,8 @@ impl<'a, T: Element> PointerBatch<'a, T> {
     #[track_caller]
     pub fn new(stream: &Stream, members: impl IntoIterator<Item = MatRef<'a, T>>) -> Result<Self> {
         // The program's iterator runs outside the routine, so that its errors stay its own.
-        let members: Vec<_> = members.into_iter().collect();
-        stream.routine("PointerBatch::new", || Self::list(stream, &members))
+        let members = try_collect(members);
+        stream.routine("PointerBatch::new", || Self::list(stream, &members?))
     }
 
     fn list(stream: &Stream, members: &[MatRef<'a, T>]) -> Result<Self> {
@@ -64,20 +64,21 @@ impl<'a, T: Element> PointerBatch<'a, T> {
             }
             if seen.insert(Arc::as_ptr(member.owner)) {
                 stream.device().require(member.stream().device())?;
-                allocations.push(member.owner.clone());
+                try_extend(&mut allocations, [member.owner.clone()])?;
             }
         }
-        let addresses: Vec<_> = members.iter().map(|member| member.first as u64).collect();
+        let addresses = try_collect(members.iter().map(|member| member.first as u64))?;
         let table = stream.outside_capture(|| stream.upload(&addresses))?;
-        allocations.push(table.allocation.clone());
+        try_extend(&mut allocations, [table.allocation.clone()])?;
         let [rows, cols] = layout.shape();
         let [down, across] = layout.strides();
         Ok(Self {
             table,
-            members: members
-                .iter()
-                .map(|member| (member.first as u64, member.owner))
-                .collect(),
+            members: try_collect(
+                members
+                    .iter()
+                    .map(|member| (member.first as u64, member.owner)),
+            )?,
             allocations,
             layout: Layout::new([rows, cols, members.len()], [down, across, 0])?,
             conjugated,

@@ -1,11 +1,12 @@
 //! Arguments that are refused, pivots as users make them, and the routes.
 
 use conformance::prelude::*;
-use cublas::{Route, Routing, Work};
+use cublas::{Group, Groups, Route, Routing, Work};
 
 pub fn trials(suite: &mut Suite) {
     suite.each_route("mismatched_shapes_are_refused", mismatched_shapes);
     suite.each_route("new_pivots_swap_nothing", new_pivots);
+    suite.test("lists_past_host_memory_are_refused", endless_lists);
     suite.test("routes_change_at_32", routes_change_at_32);
     suite.each_route("a_graph_reports_each_replay", replayed);
 }
@@ -103,6 +104,18 @@ fn mismatched_shapes(case: &mut Case) -> Outcome {
         &["2 elements", "4 elements"],
     )?;
     refused(Pivots::new(stream, usize::MAX, 2), &["past the limit"])
+}
+
+fn endless_lists(case: &mut Case) -> Outcome {
+    let (stream, x) = (&case.stream, case.stream.zeros::<f32>(1)?);
+    let members = std::iter::repeat_n(x.col_major(1, 1)?, 1 << 52);
+    refused(
+        PointerBatch::new(stream, members),
+        &["PointerBatch::new", "host memory"],
+    )?;
+    let groups =
+        std::iter::repeat_with(|| -> Group<'_, f32> { unreachable!("there is no room for it") });
+    refused(Groups::new(stream, groups), &["Groups::new", "host memory"])
 }
 
 fn new_pivots(case: &mut Case) -> Outcome {

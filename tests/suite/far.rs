@@ -11,6 +11,7 @@ pub fn trials(suite: &mut Suite) {
         suite.own_process("packed_triangles", packed);
         suite.own_process("uint8_gemm_bias", quantized);
         suite.alone("too_many_pivots_are_refused", pivots);
+        suite.alone("a_refused_b_leaves_a_as_it_was", refused_sides);
     }
 }
 
@@ -127,4 +128,27 @@ fn pivots(case: &mut Case) -> Outcome {
         .blas
         .getrs_batched(lu, b.col_major_batch_mut(count, n, 1)?);
     refused(solved, &["2147483648", "split the work"])
+}
+
+/// B takes more than half of the card. It is too large for getrs, and there is no room for a copy.
+fn refused_sides(case: &mut Case) -> Outcome {
+    let (blas, stream, device) = (&case.blas, &case.stream, case.stream.device());
+    let (values, sides) = ([4.0f32, 2.0, 2.0, 17.0], device.properties().memory / 15);
+    device.synchronize()?;
+    device.trim()?;
+    let (mut a, mut room) = (stream.upload(&values)?, stream.alloc(2 * sides)?);
+    let (mut pivots, mut info) = (Pivots::new(stream, 1, 2)?, Info::new(stream, 1)?);
+    let mut matrix = a.col_major_batch_mut(1, 2, 2)?;
+    let mut b = room.col_major_batch_mut(1, 2, sides)?.rev_rows();
+    refused(
+        blas.gesv_batched(&mut matrix, &mut pivots, &mut b, &mut info),
+        &["gesv_batched", "split the work"],
+    )?;
+    refused(
+        blas.posv_batched(matrix.hermitian(Lower), b, &mut info),
+        &["posv_batched", "device memory"],
+    )?;
+    drop(room);
+    ensure!(a.to_vec()? == values);
+    Ok(device.trim()?)
 }

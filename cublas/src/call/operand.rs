@@ -5,8 +5,8 @@ use cublas_sys::cublasOperation_t;
 use super::argument::{Address, Argument, Call, LIMIT_32, Needs, Plain};
 use super::lower;
 use crate::{
-    Buffer, Element, Handle, MatMut, MatRef, Members, MembersMut, Memory, Result, Source, VecMut,
-    VecRef, View,
+    BatchMut, Buffer, Element, Handle, MatMut, MatRef, Members, MembersMut, Memory, Result, Source,
+    VecMut, VecRef, View,
 };
 
 /// Device memory that a C function is given. `&storage` is an argument of [`blas!`].
@@ -69,6 +69,7 @@ pub(crate) struct Matrix<'a, T> {
 /// A batch as the table of pointers that a `Batched` function takes: pass `&table`.
 pub(crate) struct Table<'a, T> {
     matrix: &'a Matrix<'a, T>,
+    pub ld: usize,
     /// Made for the call, if the batch is strided.
     listing: Option<Buffer<u64>>,
 }
@@ -281,6 +282,18 @@ impl Handle {
         self.write_back(copy, c).map(|()| result)
     }
 
+    /// Lends `steps` a column-major copy of an output, and writes it back only if they all succeed.
+    #[cold]
+    pub(crate) fn through_copy<T: Element>(
+        &self,
+        c: MembersMut<'_, T>,
+        steps: impl FnOnce(BatchMut<'_, T>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut copy, [rows, cols, count]) = (self.packed(c.view())?, c.layout().shape());
+        steps(copy.col_major_batch_mut(count, rows, cols)?)?;
+        self.write_back(Some(copy), c)
+    }
+
     #[inline(always)]
     fn write_back<T: Element>(&self, copy: Option<Buffer<T>>, c: MembersMut<'_, T>) -> Result<()> {
         if let Some(copy) = copy {
@@ -298,7 +311,24 @@ impl Handle {
         );
         let list = || vec_kernels::gather::addresses(self.stream(), first, step, matrix.count);
         let listing = (!matrix.is_table).then(list).transpose()?;
-        Ok(Table { matrix, listing })
+        Ok(Table {
+            matrix,
+            ld: matrix.ld,
+            listing,
+        })
+    }
+
+    /// Refuses what a batched call on these operands would, without making it.
+    pub(crate) fn rehearse<T: Element, U: Element>(
+        &self,
+        a: &Matrix<'_, T>,
+        b: &Matrix<'_, T>,
+        c: &Matrix<'_, U>,
+    ) -> Result<()> {
+        if a.is_table || b.is_table || c.is_table {
+            let _tables = (self.table(a)?, self.table(b)?, self.table(c)?);
+        }
+        a.needs().and(b.needs()).and(c.needs()).require_in_reach()
     }
 
     /// A column-major copy, as an argument.

@@ -4,11 +4,12 @@ use vec_kernels::factor::{self as kernels, MAX_SIZE, System};
 
 use super::info::Failure::NotPositiveDefinite;
 use super::triangular::trsm_batched;
-use super::{Info, Verdict, order, sides};
+use super::{Info, Verdict, order, require_in_reach, sides};
+use crate::call::operand::{Matrix, is_row_major};
 use crate::level3::gemm::gemm_batched;
 use crate::{
-    BatchMut, Error, Float, Handle, Hermitian, Members, MembersMut, Result, Scalar, Side, Sided,
-    Structure, Triangle::Lower, Triangular, Work,
+    BatchMut, Error, Float, Handle, Hermitian, Members, MembersMut, Result, Route, Scalar, Side,
+    Sided, Structure, Triangle::Lower, Triangular, Work, lowering,
 };
 
 /// The members from which a blocked factorization solves in strips.
@@ -22,7 +23,8 @@ impl Handle {
     /// that is not a finite positive number, and from that pivot on its factor is meaningless.
     ///
     /// It always runs our kernel: alone up to 32 rows, and above that on each diagonal block, between
-    /// gemm and trsm. There a [`PointerBatchMut`](crate::PointerBatchMut) goes through a temporary copy.
+    /// gemm and trsm. There a [`PointerBatchMut`](crate::PointerBatchMut), or a batch that has no unit
+    /// stride or runs backwards, goes through a temporary copy.
     ///
     /// ```no_run
     /// # use cublas::prelude::*;
@@ -122,21 +124,35 @@ fn potrf_batched<'i, T: Float>(
         }
         // Uᵀ is the lower factor of Aᵀ.
         let mut a = if lower { a } else { a.t() };
-        if let Some(strided) = a.view_mut().strided() {
+        if Matrix::direct(a.view()).is_some()
+            && let Some(strided) = a.view_mut().strided()
+        {
             return blocked(blas, strided, info);
         }
-        let mut copy = blas.packed(a.view())?;
-        blocked(blas, copy.col_major_batch_mut(count, n, n)?, info)?;
-        blas.rearrange(copy.col_major_batch(count, n, n)?.into(), a)
+        blas.through_copy(a, |copy| blocked(blas, copy, info))
     });
     blas.routes_to_kernel::<T>(Work::PotrfBatched { n, count });
     verdict
 }
 
 /// Factors one block column after another, each first updated from all those to its left. The kernel
-/// updates the diagonal block itself, since gemm would write above the diagonal.
+/// updates the diagonal block itself, since gemm would write above the diagonal. A is stored by
+/// rows or by columns, so no step needs a copy.
 fn blocked<T: Float>(blas: &Handle, mut a: BatchMut<'_, T>, info: &mut Info) -> Result<()> {
-    let (n, one) = (a.nrows(), Scalar::Host(T::ONE));
+    let ([n, _, count], one) = (a.layout().shape(), Scalar::Host(T::ONE));
+    let by_rows = is_row_major(Members::from(&a));
+    // In strips, the solve runs on our kernel. That takes a launch each, which few members don't repay.
+    let strip = if count >= STRIP_MEMBERS { MAX_SIZE } else { n };
+    let largest_solve = Work::SolveBatched {
+        n: MAX_SIZE,
+        sides: strip.min(n - MAX_SIZE),
+        count,
+    };
+    if blas.plan::<T>(largest_solve).route == Route::Cublas {
+        blas.require_room_for_tables(count)?;
+    }
+    require_in_reach(Members::from(&a))?;
+
     for first in (0..n).step_by(MAX_SIZE) {
         let width = MAX_SIZE.min(n - first);
         let (finished, column) = a
@@ -148,22 +164,20 @@ fn blocked<T: Float>(blas: &Handle, mut a: BatchMut<'_, T>, info: &mut Info) -> 
         let block = diagonal.view_mut().into();
         kernels::cholesky_block(blas.stream(), beside.into(), block, &mut info.codes)?;
         if first > 0 {
-            let (minus_one, target) = (Scalar::Host(-T::ONE), below.view_mut().into());
+            let (left, right, target) = match by_rows {
+                true => (beside.conj(), beneath.t(), below.view_mut().t()),
+                false => (beneath, beside.adjoint(), below.view_mut()),
+            };
+            let minus_one = Scalar::Host(-T::ONE);
             gemm_batched(
                 blas,
                 minus_one,
-                beneath.into(),
-                beside.adjoint().into(),
+                left.into(),
+                right.into(),
                 one,
-                target,
+                target.into(),
             )?;
         }
-        // In strips, the solve runs on our kernel. That takes a launch each, which few members don't repay.
-        let strip = if below.count() >= STRIP_MEMBERS {
-            MAX_SIZE
-        } else {
-            n
-        };
         for top in (0..below.nrows()).step_by(strip) {
             let rows = top..below.nrows().min(top + strip);
             let factors = Sided {
@@ -180,7 +194,7 @@ fn blocked<T: Float>(blas: &Handle, mut a: BatchMut<'_, T>, info: &mut Info) -> 
 fn potrs_batched<T: Float>(
     blas: &Handle,
     a: Triangular<Members<'_, T>>,
-    mut b: MembersMut<'_, T>,
+    b: MembersMut<'_, T>,
 ) -> Result<()> {
     if a.unit {
         let problem = "has a unit diagonal, but a Cholesky factor has its own; use `triangular`";
@@ -191,18 +205,41 @@ fn potrs_batched<T: Float>(
     if blas.routes_to_kernel::<T>(Work::SolveBatched { n, sides, count }) {
         return kernels::solve(blas.stream(), System::CHOLESKY, None, l.matrix, None, b);
     }
-    [l, l.adjoint()].into_iter().try_for_each(|structured| {
-        let (side, general) = (Side::Left, b.view_mut());
-        trsm_batched(
-            blas,
-            Scalar::Host(T::ONE),
-            Sided {
-                side,
-                structured,
-                general,
-            },
-        )
-    })
+    let solve = |mut b: MembersMut<'_, T>| {
+        [l, l.adjoint()].into_iter().try_for_each(|factor| {
+            trsm_batched(blas, Scalar::Host(T::ONE), on_left(factor, b.view_mut()))
+        })
+    };
+    match solves_need_copies(l, b.view())? {
+        true => blas.through_copy(b, |copy| solve(copy.into())),
+        false => solve(b),
+    }
+}
+
+fn on_left<S, G>(structured: S, general: G) -> Sided<S, G> {
+    let side = Side::Left;
+    Sided {
+        side,
+        structured,
+        general,
+    }
+}
+
+/// Whether cuBLAS's solve with `factor`, or that with its adjoint, needs a temporary copy. A want of
+/// room for it must not leave an operand half-written.
+fn solves_need_copies<T: Float>(
+    factor: Triangular<Members<'_, T>>,
+    b: Members<'_, T>,
+) -> Result<bool> {
+    let needs_copy = |factor| {
+        let call = lowering::trsm(on_left(factor, b));
+        call.map(|call| {
+            Matrix::direct_col_major(call.a)
+                .and(Matrix::direct_col_major(call.c))
+                .is_none()
+        })
+    };
+    Ok(!b.is_empty() && (needs_copy(factor)? || needs_copy(factor.adjoint())?))
 }
 
 fn posv_batched<'i, T: Float>(
@@ -211,7 +248,7 @@ fn posv_batched<'i, T: Float>(
     b: MembersMut<'_, T>,
     info: &'i mut Info,
 ) -> Result<Verdict<'i>> {
-    let (triangle, mut a) = (a.triangle, a.matrix);
+    let (triangle, a) = (a.triangle, a.matrix);
     let ([n, count], sides) = (order(a.view())?, sides(a.view(), "b", b.view())?);
     if blas.routes_to_kernel::<T>(Work::SolveBatched { n, sides, count }) {
         return info.record(NotPositiveDefinite, count, false, |info| {
@@ -225,7 +262,18 @@ fn posv_batched<'i, T: Float>(
         });
     }
     blas.require_on_device(b.memory())?;
-    let verdict = potrf_batched(blas, a.view_mut().hermitian(triangle), info)?;
-    potrs_batched(blas, a.view().triangular(triangle), b)?;
-    Ok(verdict)
+    let steps = |mut a: MembersMut<'_, T>, b: MembersMut<'_, T>, info: &mut Info| {
+        require_in_reach(a.view()).and(require_in_reach(b.view()))?;
+        blas.require_room_for_tables(count)?;
+        potrf_batched(blas, a.view_mut().hermitian(triangle), info)?.defer();
+        potrs_batched(blas, a.view().triangular(triangle), b)
+    };
+    info.record(NotPositiveDefinite, count, false, |info| {
+        if !solves_need_copies(a.view().triangular(triangle), b.view())? {
+            return steps(a, b, info);
+        }
+        blas.through_copy(b, |b| {
+            blas.through_copy(a, |a| steps(a.into(), b.into(), info))
+        })
+    })
 }

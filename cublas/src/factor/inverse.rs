@@ -157,6 +157,14 @@ fn invert_copy<T: Float>(
     blas.require_on_device(inverse.memory())?;
     let (mut copy, mut pivots) = (blas.packed(a)?, Pivots::unwritten(blas.stream(), count, n)?);
     let mut factors = copy.col_major_batch_mut(count, n, n)?;
-    getrf_batched(blas, factors.view_mut().into(), Some(&mut pivots), info)?.defer();
+    // The second step finds the same failures, and alone writes the caller's statuses.
+    let mut unused = Info::new(blas.stream(), count)?;
+    getrf_batched(
+        blas,
+        factors.view_mut().into(),
+        Some(&mut pivots),
+        &mut unused,
+    )?
+    .defer();
     getri_batched(blas, Lu::new(&factors, &pivots), inverse, info).map(Verdict::defer)
 }

@@ -8,6 +8,8 @@ use super::info::Failure::Singular;
 use super::{Info, Pivots, Verdict, order, sides};
 use crate::call::argument::Plain;
 use crate::call::lower::{ADJOINT, NO_TRANSPOSE, TRANSPOSE};
+use crate::call::operand::Table;
+use crate::sys::cublasOperation_t;
 use crate::{Element, Float, Handle, Members, MembersMut, Result, Source, Work};
 
 /// A batch of matrices, given by what [`getrf_batched`](Handle::getrf_batched) wrote for them.
@@ -181,13 +183,12 @@ pub(super) fn getrf_batched<'i, T: Float>(
         count,
     });
     info.record(Singular, count, a.is_empty(), |info| match pivots {
-        Some(pivots) if ours => kernels::lu(blas.stream(), a, &mut pivots.swaps, None, &mut info.codes),
+        Some(pivots) if ours => {
+            kernels::lu(blas.stream(), a, &mut pivots.swaps, None, &mut info.codes)
+        }
         // SAFETY: the sizes agree, and A, the pivots and the statuses are exclusive.
         _ => blas.with_compact(a, |a| unsafe {
-            let table = blas.table(a)?;
-            blas!(narrow blas, T: [cublasSgetrfBatched cublasDgetrfBatched cublasCgetrfBatched cublasZgetrfBatched](
-                n, &table, a.ld, pivots.as_deref(), &info.storage(), count
-            ))
+            factor_on_cublas(blas, [n, count], &blas.table(a)?, pivots.as_deref(), info)
         }),
     })
 }
@@ -215,19 +216,17 @@ fn getrs_batched<T: Float>(blas: &Handle, a: Lu<'_, T>, b: MembersMut<'_, T>) ->
         (true, false) => (TRANSPOSE, factors),
         (false, _) => (NO_TRANSPOSE, factors),
     };
-    let (a, mut bad_argument): (_, c_int) = (blas.compact(factors)?, 0);
-    // SAFETY: the sizes agree, pivots are always in range, and B is exclusive.
+    let a = blas.compact(factors)?;
+    // SAFETY: the sizes agree, and B is exclusive.
     blas.with_compact(b, |b| unsafe {
-        let (a_table, b_table) = (blas.table(&a)?, blas.table(b)?);
-        blas!(narrow blas, T: [cublasSgetrsBatched cublasDgetrsBatched cublasCgetrsBatched cublasZgetrsBatched](
-            op, n, sides, &a_table, a.ld, pivots, &b_table, b.ld, Plain(&raw mut bad_argument), count
-        ))
+        let (a, b) = (blas.table(&a)?, blas.table(b)?);
+        solve_on_cublas(blas, op, [n, sides, count], &a, pivots, &b)
     })
 }
 
 fn gesv_batched<'i, T: Float>(
     blas: &Handle,
-    mut a: MembersMut<'_, T>,
+    a: MembersMut<'_, T>,
     pivots: &mut Pivots,
     b: MembersMut<'_, T>,
     info: &'i mut Info,
@@ -248,7 +247,54 @@ fn gesv_batched<'i, T: Float>(
         });
     }
     blas.require_on_device(b.memory())?;
-    let verdict = getrf_batched(blas, a.view_mut(), Some(pivots), info)?;
-    getrs_batched(blas, Lu::new(&a, &*pivots), b)?;
-    Ok(verdict)
+    if b.is_empty() {
+        return getrf_batched(blas, a, Some(pivots), info);
+    }
+    // Both steps get their copies and tables first, so that a refusal finds A as it was.
+    info.record(Singular, count, false, |info| {
+        blas.with_compact(b, |b| {
+            // SAFETY: the sizes agree, and every operand is exclusive.
+            blas.with_compact(a, |a| unsafe {
+                let (a, b) = (blas.table(a)?, blas.table(b)?);
+                factor_on_cublas(blas, [n, count], &a, Some(pivots), info)?;
+                solve_on_cublas(blas, NO_TRANSPOSE, [n, sides, count], &a, Some(pivots), &b)
+            })
+        })
+    })
+}
+
+/// # Safety
+/// The operands have these sizes, A is compact, and A and the pivots are borrowed exclusively.
+unsafe fn factor_on_cublas<T: Float>(
+    blas: &Handle,
+    [n, count]: [usize; 2],
+    a: &Table<'_, T>,
+    pivots: Option<&Pivots>,
+    info: &mut Info,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the operands.
+    unsafe {
+        blas!(narrow blas, T: [cublasSgetrfBatched cublasDgetrfBatched cublasCgetrfBatched cublasZgetrfBatched](
+            n, a, a.ld, pivots, &info.storage(), count
+        ))
+    }
+}
+
+/// # Safety
+/// The operands have these sizes, A and B are compact, and B is borrowed exclusively.
+unsafe fn solve_on_cublas<T: Float>(
+    blas: &Handle,
+    op: cublasOperation_t,
+    [n, sides, count]: [usize; 3],
+    a: &Table<'_, T>,
+    pivots: Option<&Pivots>,
+    b: &Table<'_, T>,
+) -> Result<()> {
+    let mut bad_argument: c_int = 0;
+    // SAFETY: the caller vouches for the operands, and pivots are always in range.
+    unsafe {
+        blas!(narrow blas, T: [cublasSgetrsBatched cublasDgetrsBatched cublasCgetrsBatched cublasZgetrsBatched](
+            op, n, sides, a, a.ld, pivots, b, b.ld, Plain(&raw mut bad_argument), count
+        ))
+    }
 }

@@ -12,6 +12,7 @@ pub use info::{Info, Verdict};
 pub use lu::Lu;
 pub use pivots::Pivots;
 
+use crate::call::argument::Needs;
 use crate::{Element, Handle, Members, Memory, Result, same};
 
 impl Handle {
@@ -19,6 +20,18 @@ impl Handle {
     fn require_on_device(&self, operand: Memory<'_>) -> Result<()> {
         self.stream().enqueue(&[operand], |_| Ok(()))
     }
+
+    /// Refuses now a want of room for a later step's two tables. The pool keeps the room for it.
+    fn require_room_for_tables(&self, count: usize) -> Result<()> {
+        let table = || self.stream().alloc::<u64>(count);
+        let _tables = (table()?, table()?);
+        Ok(())
+    }
+}
+
+/// Refuses now a batch that is too large for this cuBLAS to take in a later step.
+fn require_in_reach<T: Element>(batch: Members<'_, T>) -> Result<()> {
+    Needs::span(batch.layout().span().len()).require_in_reach()
 }
 
 /// The rows and the number of `a`'s members, which must be square.

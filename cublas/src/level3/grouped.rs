@@ -2,14 +2,14 @@
 
 use std::ffi::c_int;
 
-use super::gemm::gemm_batched;
+use super::gemm::{Product, gemm_batched};
 use super::lowering::{self, General};
 use crate::call::argument::{Address, Argument, Call, Plain, VECTOR_BYTES};
 use crate::call::operand::{Matrix, Storage};
 use crate::sys::cublasOperation_t;
 use crate::{
-    Buffer, Element, Handle, Members, MembersMut, Memory, RealFloat, Result, Source, Stream,
-    try_collect, try_extend,
+    Buffer, Element, Handle, Members, MembersMut, Memory, RealFloat, Result, Route, Scalar, Source,
+    Stream, Work, try_collect, try_extend,
 };
 
 /// Cᵢ ← α·Aᵢ·Bᵢ + β·Cᵢ for each member of three batches: one of the [`Groups`] of a grouped product.
@@ -133,24 +133,32 @@ impl<'a, T: Element, U: Element, S: Element> Groups<'a, T, U, S> {
     /// Hands the listed groups to `together`, with the tables of A, B and C, and each other one to
     /// `alone`. A graph would keep pointers to the host arrays, so in a capture all go alone, as
     /// they do without `together`.
+    ///
+    /// Before anything is written, `rehearse` gets each product that will go alone, and refuses what
+    /// `alone` would.
     pub(crate) fn run(
         &mut self,
         blas: &Handle,
         together: Option<impl FnOnce(&Arrays<S>, [Storage<'_, u64>; 3]) -> Result<()>>,
+        rehearse: impl Fn(Product<'_, T, U>) -> Result<()>,
         mut alone: impl FnMut(&mut Group<'a, T, U, S>) -> Result<()>,
     ) -> Result<()> {
         blas.stream().enqueue(&self.memory, |queue| {
             let together = together.filter(|_| !queue.is_capturing() && !self.table.is_empty());
             let grouped = together.is_some();
+            let goes_alone = |(_, listed): &&mut (_, bool)| !(grouped && *listed);
+            if self.groups.len() > 1 && !queue.is_capturing() {
+                for (group, _) in self.groups.iter_mut().filter(goes_alone) {
+                    let alpha = Scalar::Host(group.alpha);
+                    rehearse(Product::new(alpha, group.a, group.b, group.c.view_mut())?)?;
+                }
+            }
             if let Some(together) = together {
                 let tables = self.table.col_major(self.table.len() / 3, 3)?;
                 let tables = [tables.col(0)?, tables.col(1)?, tables.col(2)?];
                 together(&self.arrays, tables.map(Storage::of))?;
             }
-            let mut rest = self
-                .groups
-                .iter_mut()
-                .filter(|(_, listed)| !(grouped && *listed));
+            let mut rest = self.groups.iter_mut().filter(goes_alone);
             rest.try_for_each(|(group, _)| alone(group))
         })
     }
@@ -259,9 +267,17 @@ fn gemm_grouped<T: RealFloat>(blas: &Handle, groups: &mut Groups<'_, T>) -> Resu
         }
     };
     let together = (groups.aligned || !blas.math.is_fast()).then_some(together);
+    let rehearse = |product: Product<'_, T>| {
+        let Product { m, n, k, count, .. } = product;
+        match blas.plan::<T>(Work::GemmBatched { m, n, k, count }).route {
+            Route::Kernel => Ok(()),
+            Route::Cublas => product.lower(blas, |a, b, c| blas.rehearse(a, b, c)),
+        }
+    };
     groups.run(
         blas,
         together,
+        rehearse,
         |Group {
              alpha,
              a,

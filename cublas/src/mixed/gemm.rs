@@ -211,7 +211,10 @@ fn gemm_grouped_ex<K: Multiplies<A, C>, A: Element, C: Element>(
     };
     let grouped = has_grouped_kernel(K::TYPE, A::TYPE, C::TYPE)
         && (groups.aligned || !(loads_vectors::<A>(K::TYPE) || blas.math.is_fast()));
-    groups.run(blas, grouped.then_some(together), |group| {
+    let rehearse = |product: Product<'_, A, C>| {
+        product.lower_mixed(blas, K::TYPE, |_, a, b, c| blas.rehearse(a, b, c))
+    };
+    groups.run(blas, grouped.then_some(together), rehearse, |group| {
         let (alpha, beta) = (group.alpha.into(), group.beta.into());
         gemm_batched_ex(
             blas,

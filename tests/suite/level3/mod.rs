@@ -23,6 +23,7 @@ pub fn trials(suite: &mut Suite) {
     suite.each_route("mismatched_shapes_are_refused", mismatched_shapes);
     suite.test("blocks_of_one_matrix_factor_it", blocks_of_one_matrix);
     suite.test("groups_can_be_run_again", groups_again);
+    suite.each_route("a_refused_group_leaves_the_others_unwritten", refused_group);
 }
 
 fn gemm3m<T: TestFloat + ComplexFloat>(case: &mut Case) -> Outcome {
@@ -288,6 +289,28 @@ fn blocks_of_one_matrix(case: &mut Case) -> Outcome {
         .trsm(1.0f64, &mut panel, corner.view().triangular(Lower).t())?;
     case.blas.syrk(-1.0, &panel, 1.0, rest.symmetric(Lower))?;
     ensure!(values.to_vec()? == [2.0, 9.0, 9.0, 1.0, 4.0, 9.0, 3.0, 4.0, 5.0]);
+    Ok(())
+}
+
+/// The second group's inputs repeat one element, so they need copies, which no card has room for.
+fn refused_group(case: &mut Case) -> Outcome {
+    let (blas, stream) = (&case.blas, &case.stream);
+    let (x, mut c) = (stream.filled(1, 3.0f32)?, stream.zeros::<f32>(2)?);
+    let one = x.col_major_batch(1, 1, 1)?;
+    let long = one.broadcast([1, 1 << 40, 1])?;
+    let (first, second) = c.col_major_batch_mut(2, 1, 1)?.split_members(1)?;
+    let groups = [
+        Group::new(1.0, one, one, 0.0, first),
+        Group::new(1.0, long, long.t(), 0.0, second),
+    ];
+    let mut groups = Groups::new(stream, groups)?;
+    refused(blas.gemm_grouped(&mut groups), &["device memory"])?;
+    refused(
+        blas.gemm_grouped_ex(cublas::compute::F32, &mut groups),
+        &["device memory"],
+    )?;
+    drop(groups);
+    ensure!(c.to_vec()? == [0.0; 2]);
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use super::common_len;
 use super::element::mixed;
 use crate::call::argument::{Address, Argument, Call, HostScalar, Needs};
-use crate::call::operand::{Vector, single_mut};
+use crate::call::operand::Vector;
 use crate::{
     Buffer, Element, Error, Float, Handle, Memory, RealFloat, Result, Scalar, ScalarMut, VecMut,
     VecRef, VectorFloat, Work, same,
@@ -108,8 +108,8 @@ impl Handle {
     /// ```
     ///
     /// # Errors
-    /// If an argument is not finite, a negative d2 cancels d1 so nearly that the weights overflow, or
-    /// a graph is being captured.
+    /// If an argument is not finite, a negative d2 takes the new weights out of the type's range, or a
+    /// graph is being captured.
     #[doc(alias("cublasSrotmg", "cublasDrotmg", "cublasRotmgEx"))]
     #[track_caller]
     pub fn rotmg<T: VectorFloat<Magnitude = T, Compute: RealFloat>>(
@@ -125,12 +125,15 @@ impl Handle {
     /// [`rotmg`](Self::rotmg) on the device: it updates d1, d2 and x1, and writes `param`. Doesn't wait.
     ///
     /// Entries of `param` that the flag implies are left as they are. An infinite weight gives
-    /// infinities or NaNs on our route, but on cuBLAS's the call never ends.
+    /// infinities or NaNs.
+    ///
+    /// cuBLAS's own kernel would never end on such a weight. So on cuBLAS's route the numbers go
+    /// through the host and `rotmg`, and the call waits.
     ///
     /// # Errors
-    /// If `param` doesn't have five numbers.
+    /// If `param` doesn't have five numbers. On cuBLAS's route, also those of `rotmg`.
     #[track_caller]
-    pub fn rotmg_into<'a, T: VectorFloat<Magnitude = T>>(
+    pub fn rotmg_into<'a, T: VectorFloat<Magnitude = T, Compute: RealFloat>>(
         &self,
         d1: impl Into<ScalarMut<'a, T>>,
         d2: impl Into<ScalarMut<'a, T>>,
@@ -229,24 +232,6 @@ fn rotm<T: VectorFloat>(
     }
 }
 
-/// rotmg on arguments that are all on the host or all on the device.
-macro_rules! make_rotation {
-    ($blas:ident, $($scalar:expr),*) => {{
-        let (d1, d2, x1, y1, param) = ($($scalar),*);
-        // SAFETY: the scalars are `T`s, `param` is five of them, and all but y1 are exclusive.
-        unsafe {
-            match mixed::<T>() {
-                Some([stored, compute]) => blas!(narrow $blas, cublasRotmgEx(
-                    d1, stored, d2, stored, x1, stored, y1, stored, param, stored, compute
-                )),
-                None => blas!(narrow $blas, T::Compute: [cublasSrotmg cublasDrotmg _ _](
-                    d1, d2, x1, y1, param
-                )),
-            }
-        }
-    }};
-}
-
 /// cuBLAS rescales the new weights until they are in range, which an infinity never is.
 fn require_finite_weights<R: RealFloat>(arguments @ [d1, d2, x1, y1]: [R; 4]) -> Result<()> {
     for (name, value) in ["d1", "d2", "x1", "y1"].into_iter().zip(arguments) {
@@ -256,6 +241,12 @@ fn require_finite_weights<R: RealFloat>(arguments @ [d1, d2, x1, y1]: [R; 4]) ->
                 format_args!("is {value:?}; give a finite number"),
             ));
         }
+    }
+    let vanishes = |d: R, x: R| (d * x * x).abs() < R::min_positive_value();
+    if d1 >= R::ZERO && d2 < R::ZERO && y1 != R::ZERO && vanishes(d1, x1) && vanishes(d2, y1) {
+        // d2's sign is then lost, and it becomes the new d1, which is rescaled until it is positive.
+        let problem = format!("is {d2:?}, and both weighted squares underflow; rescale the rows");
+        return Err(Error::invalid("d2", problem));
     }
     if d1 > R::ZERO && d2 < R::ZERO {
         // The weights are divided by about this, which only a negative d2 can bring under 1.
@@ -278,35 +269,70 @@ fn rotmg<T: VectorFloat<Compute: RealFloat>>(
     x1: T,
     y1: T,
 ) -> Result<ModifiedGivens<T>> {
-    require_finite_weights([d1, d2, x1, y1].map(T::to_compute))?;
-    let (mut param, [d1, d2, x1]) = ([T::zeroed(); 5], [d1, d2, x1].map(HostScalar::new));
-    make_rotation!(
-        blas,
-        &d1,
-        &d2,
-        &x1,
-        Scalar::Host(y1),
-        &Five::Host(&raw mut param)
-    )?;
+    rotmg_over(blas, [d1, d2, x1, y1], [T::zeroed(); 5])
+}
+
+/// cuBLAS's rotmg on the host. The entries that the flag implies stay those of `param`.
+fn rotmg_over<T: VectorFloat<Compute: RealFloat>>(
+    blas: &Handle,
+    given @ [d1, d2, x1, y1]: [T; 4],
+    mut param: [T; 5],
+) -> Result<ModifiedGivens<T>> {
+    require_finite_weights(given.map(T::to_compute))?;
+    let ([d1, d2, x1], y1) = ([d1, d2, x1].map(HostScalar::new), Scalar::Host(y1));
+    let five = &Five::Host(&raw mut param);
+    // SAFETY: the scalars are `T`s, `param` is five of them, and all are this function's own.
+    unsafe {
+        match mixed::<T>() {
+            Some([stored, compute]) => blas!(narrow blas, cublasRotmgEx(
+                &d1, stored, &d2, stored, &x1, stored, y1, stored, five, stored, compute
+            )),
+            None => blas!(narrow blas, T::Compute: [cublasSrotmg cublasDrotmg _ _](
+                &d1, &d2, &x1, y1, five
+            )),
+        }
+    }?;
     let [d1, d2, x1] = [d1, d2, x1].map(HostScalar::into_inner);
     Ok(ModifiedGivens { d1, d2, x1, param })
 }
 
-fn rotmg_into<T: VectorFloat>(
+fn rotmg_into<T: VectorFloat<Compute: RealFloat>>(
     blas: &Handle,
-    d1: ScalarMut<'_, T>,
-    d2: ScalarMut<'_, T>,
-    x1: ScalarMut<'_, T>,
+    mut d1: ScalarMut<'_, T>,
+    mut d2: ScalarMut<'_, T>,
+    mut x1: ScalarMut<'_, T>,
     y1: Scalar<'_, T>,
-    param: VecMut<'_, T>,
+    mut param: VecMut<'_, T>,
 ) -> Result<()> {
     if blas.routes_to_kernel::<T>(Work::Rotmg) {
         return vec_kernels::level1::rotmg(blas.stream(), [d1, d2, x1], y1, param);
     }
     require_five(param.len())?;
-    blas.with_col_major(single_mut(param.as_col()), |param| {
-        make_rotation!(blas, &d1, &d2, &x1, y1, param)
-    })
+    let operands = [
+        d1.memory(),
+        d2.memory(),
+        x1.memory(),
+        y1.memory(),
+        param.memory(),
+    ];
+    blas.stream().enqueue(&operands, |queue| {
+        queue
+            .refuse_capture("cuBLAS's route of this routine, which checks the weights on the host,")
+    })?;
+    let y1 = match y1 {
+        Scalar::Host(value) => value,
+        Scalar::Device(view) => view.get()?,
+    };
+    let (given, mut old) = (
+        [d1.view().get()?, d2.view().get()?, x1.view().get()?, y1],
+        [T::zeroed(); 5],
+    );
+    param.view().copy_to(&mut old)?;
+    let turn = rotmg_over(blas, given, old)?;
+    param.copy_from(&turn.param)?;
+    d1.set(turn.d1)?;
+    d2.set(turn.d2)?;
+    x1.set(turn.x1)
 }
 
 #[cfg(test)]
@@ -314,7 +340,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_weights_that_would_overflow_are_refused() {
+    fn only_weights_that_would_be_rescaled_for_ever_are_refused() {
         for fine in [
             [1.0f32, -1.0, 2.0, 1.0],
             [1.0, -1.0, 0.0, 0.0],
@@ -326,6 +352,8 @@ mod tests {
             [3e38f32, -2.9e38, 1e-9, 1e-9],
             [1.0, -1.0, 3.0, 3.0],
             [1.0, f32::INFINITY, 1.0, 1.0],
+            [1.0, -1.0, 0.0, 1e-30],
+            [0.0, -1.0, 1.0, 1e-30],
         ] {
             assert!(require_finite_weights(wild).is_err(), "{wild:?}");
         }

@@ -6,7 +6,8 @@ use crate::ElementType;
 /// Below this many bytes in a vector, a launch is all that an update costs on either route.
 const SHORT_BYTES: usize = 1 << 20;
 
-pub(super) const ROTMG: Plan = Plan::kernel("cuBLAS's never ends if a weight is infinite");
+pub(super) const ROTMG: Plan =
+    Plan::kernel("cuBLAS's is safe only on the host, which takes a wait");
 
 /// The plan for what our kernels don't take.
 #[inline]

@@ -1,7 +1,7 @@
 //! Givens rotations, plain and modified.
 
 use conformance::prelude::*;
-use cublas::{RealFloat, RotmParam, Route};
+use cublas::{RealFloat, RotmParam, Route, Work};
 use vec_kernels::level1 as kernels;
 
 use super::{Entry, bound, launched};
@@ -12,7 +12,7 @@ pub fn trials(suite: &mut Suite) {
     suite.cases("rotg", entries!(rotg));
     suite.cases("rotm", for_types!(rotm: f32, f64, f16, bf16));
     suite.cases("rotmg", for_types!(rotmg: f32, f64, f16, bf16));
-    suite.test("rotmg_with_wild_weights", wild_weights);
+    suite.each_route("rotmg_with_wild_weights", wild_weights);
 }
 
 /// Checks that (x, y) became H·(x, y).
@@ -134,10 +134,14 @@ fn rotmg<T: Entry<Magnitude = T, Compute: RealFloat>>(case: &mut Case) -> Outcom
             slot(case, "x1", x1)?,
         ];
         let mut param = case.vector("param", 5).output::<T>()?;
-        case.call(|blas| {
+        let mut call = |blas: &Handle| {
             let [d1, d2, x1] = slots.each_mut().map(Operand::view_mut);
             Ok(blas.rotmg_into(d1, d2, x1, y1.arg(), param.view_mut())?)
-        })?;
+        };
+        match case.blas.plan::<T>(Work::Rotmg).route {
+            Route::Kernel => case.call(call)?,
+            _ => call(&case.blas)?,
+        }
         let param = param.read()?;
         let new = [read(&slots[0])?, read(&slots[1])?, read(&slots[2])?];
         (new, [0, 1, 2, 3, 4].map(|i| param.at([i, 0, 0])))
@@ -158,32 +162,46 @@ fn rotmg<T: Entry<Magnitude = T, Compute: RealFloat>>(case: &mut Case) -> Outcom
     Ok(())
 }
 
+/// `all` is d1, d2, x1 and the five numbers of H.
+fn rotmg_in_place(blas: &Handle, all: &mut Buffer<f32>, y1: f32) -> cublas::Result<()> {
+    let (d1, rest) = all.view_mut().split_at(1)?;
+    let (d2, rest) = rest.split_at(1)?;
+    let (x1, param) = rest.split_at(1)?;
+    blas.rotmg_into(d1.at(0)?, d2.at(0)?, x1.at(0)?, y1, param)
+}
+
 fn wild_weights(case: &mut Case) -> Outcome {
-    let on_device = |[d1, d2, x1, y1]: [f32; 4]| {
-        let mut all = case.stream.upload(&[d1, d2, x1, 0.0, 0.0, 0.0, 0.0, 0.0])?;
-        let (d1, rest) = all.view_mut().split_at(1)?;
-        let (d2, rest) = rest.split_at(1)?;
-        let (x1, param) = rest.split_at(1)?;
-        case.blas
-            .rotmg_into(d1.at(0)?, d2.at(0)?, x1.at(0)?, y1, param)?;
-        Outcome::Ok(all.to_vec()?)
-    };
+    let (blas, stream) = (&case.blas, &case.stream);
+    let stored = |[d1, d2, x1, _]: [f32; 4]| [d1, d2, x1, 0.0, 0.0, 0.0, 0.0, 0.0];
+    let mut all = stream.zeros(8)?;
     for given @ [d1, d2, x1, y1] in [
         [-1.0, 1.0, 4.0, 3.0],
         [1.0, -1.0, 4.0, 2.0],
         [1.0, -1.0, 2.0, 4.0],
         [0.0, 2.0, 1.0, 1.0],
     ] {
-        let turn = case.blas.rotmg(d1, d2, x1, y1)?;
+        let turn = blas.rotmg(d1, d2, x1, y1)?;
         let due = [&[turn.d1, turn.d2, turn.x1][..], &turn.param].concat();
-        assert_eq!(on_device(given)?, due, "{given:?}");
+        all.copy_from(&stored(given))?;
+        rotmg_in_place(blas, &mut all, y1)?;
+        assert_eq!(all.to_vec()?, due, "{given:?}");
     }
-    // On cuBLAS's route, these would hang the card.
-    ensure!(
-        case.blas.last_plan().route == Route::Kernel,
-        "no kernel is at hand"
-    );
-    assert!(on_device([f32::INFINITY, 1.0, 1.0, 1.0])?[0].is_infinite());
-    assert!(on_device([3e38, -2.9e38, 1e-9, 1e-9])?[0].is_infinite());
+    let is_ours = blas.last_plan().route == Route::Kernel;
+    if !is_ours {
+        // This shows that the route goes through the host, before it gets what would hang the card.
+        let captured = stream.capture(|| rotmg_in_place(blas, &mut all, 1.0));
+        refused(captured, &["on the host", "can't be captured"])?;
+    }
+    for given in [[f32::INFINITY, 1.0, 1.0, 1.0], [3e38, -2.9e38, 1e-9, 1e-9]] {
+        all.copy_from(&stored(given))?;
+        let result = rotmg_in_place(blas, &mut all, given[3]);
+        if is_ours {
+            result?;
+            assert!(all.to_vec()?[0].is_infinite());
+        } else {
+            refused(result, &["rotmg_into", "`d"])?;
+            assert_eq!(all.to_vec()?, stored(given));
+        }
+    }
     Ok(())
 }

@@ -3,6 +3,7 @@
 //! This crate's tracing is separate and goes through the `log` facade: failed calls at the level
 //! `Error`, and every call, with its arguments and route, at `Trace`.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -34,6 +35,11 @@ static OUTPUTS: Mutex<Outputs> = Mutex::new(Outputs {
     file: None,
 });
 
+thread_local! {
+    /// Whether this thread is in the callback, where a message would recurse without end.
+    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Sends cuBLAS's log to `outputs`. Logging is on while there is an output or a callback.
 ///
 /// # Errors
@@ -61,7 +67,7 @@ pub fn configure(outputs: Outputs) -> Result<()> {
 /// Has `callback` receive each message, and turns logging on.
 ///
 /// cuBLAS may call it from its own threads, and in the middle of a call. A panic in it is caught and
-/// goes no further.
+/// goes no further. It may call cuBLAS itself, and is not told of those calls.
 ///
 /// ```no_run
 /// cublas::logger::set_callback(|message| eprint!("{message}"))?;
@@ -142,7 +148,7 @@ fn apply(outputs: &Outputs, has_callback: bool) -> Result<()> {
 static RELAY: unsafe extern "C" fn(*const c_char) = relay;
 
 unsafe extern "C" fn relay(message: *const c_char) {
-    if message.is_null() {
+    if message.is_null() || IN_CALLBACK.replace(true) {
         return;
     }
     // SAFETY: cuBLAS passes a terminated string that lasts for the call.
@@ -150,6 +156,27 @@ unsafe extern "C" fn relay(message: *const c_char) {
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         installed().map(|callback| callback(&message)).is_some()
     }));
+    IN_CALLBACK.set(false);
     // Dropping a panic's payload could panic again, into C.
     std::mem::forget(outcome);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_callback_is_not_told_of_its_own_calls() {
+        static HEARD: Mutex<Vec<String>> = Mutex::new(Vec::new());
+        // SAFETY: the message is terminated.
+        let log = |message: &CStr| unsafe { relay(message.as_ptr()) };
+        *CALLBACK.write().unwrap() = Some(Arc::new(move |message| {
+            HEARD.lock().unwrap().push(message.into());
+            log(c"inner");
+            std::panic::resume_unwind(Box::new(()));
+        }));
+        log(c"first");
+        log(c"second");
+        assert_eq!(*HEARD.lock().unwrap(), ["first", "second"]);
+    }
 }

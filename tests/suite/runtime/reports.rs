@@ -4,7 +4,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, mpsc};
 
 use conformance::prelude::*;
-use cublas::{ErrorMode, logger, returning_errors, set_process_error_mode};
+use cublas::{ErrorMode, logger, returning_errors, set_process_error_mode, sys};
 use log::{Level, LevelFilter, Log, Metadata};
 
 use super::{MATRIX, SQUARE, square};
@@ -14,6 +14,7 @@ pub fn trials(suite: &mut Suite) {
     suite.alone("the_process_mode_covers_all_but_who_opts_out", process_mode);
     suite.own_process("tracing_follows_the_log_level", tracing);
     suite.own_process("the_logger_calls_a_closure", logger_closure);
+    suite.own_process("the_logger_may_call_cublas", logger_calls);
 }
 
 /// The message of the panic that `call` raises, and the line of this file that it names.
@@ -141,5 +142,30 @@ fn logger_closure(case: &mut Case) -> Outcome {
     logger::clear_callback()?;
     assert!(logger::callback()?.is_none());
     assert_eq!(Arc::strong_count(&heard), 1, "the first closure is kept");
+    Ok(())
+}
+
+fn logger_calls(case: &mut Case) -> Outcome {
+    case.blas.set_routing(Routing::CublasOnly);
+    let (a, mut c) = (case.stream.upload(&MATRIX)?, case.stream.zeros(4)?);
+    let (sender, heard) = mpsc::channel();
+    logger::set_callback(move |message| {
+        let major = sys::libraryPropertyType::MAJOR_VERSION;
+        // SAFETY: cuBLAS writes one integer.
+        let status = unsafe { sys::cublasGetProperty(major, &mut 0) };
+        let _ = sender.send((message.to_owned(), status));
+    })?;
+    square(&case.blas, &a, &mut c)?;
+    logger::clear_callback()?;
+    let mut log = String::new();
+    for (message, status) in heard.try_iter() {
+        conformance::bench::check("cublasGetProperty", status)?;
+        log += &message;
+    }
+    ensure!(
+        log.contains("cublasSgemm") && !log.contains("cublasGetProperty"),
+        "the log is {log:?}"
+    );
+    assert_eq!(c.to_vec()?, SQUARE);
     Ok(())
 }

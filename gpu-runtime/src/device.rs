@@ -170,6 +170,9 @@ impl Device {
 
     /// Waits for all work on the device, other libraries' included, and first for open captures to
     /// close.
+    ///
+    /// # Errors
+    /// Those of [`without_captures`](crate::without_captures).
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         self.call("Device::synchronize", || {

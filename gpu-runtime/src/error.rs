@@ -130,6 +130,12 @@ pub enum Cause {
     /// The call can't be recorded into a graph.
     #[error("{what} can't be captured in a graph; do it before or after the capture")]
     NotCapturable { what: &'static str },
+    /// The call must wait for another thread's capture, which has stopped.
+    #[error(
+        "another thread's capture must close first, but has recorded nothing for a minute; \
+         if it is waiting for this thread, make this call before or after the capture"
+    )]
+    StalledCapture,
     /// A graph still refers to the memory.
     #[error("a graph holds this memory; drop the graph first")]
     HeldByGraph,

@@ -3,7 +3,9 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 use std::{fmt, mem, ptr};
 
 use cublas_sys::driver::{self as cu, CUgraph, CUgraphExec, CUstream};
@@ -45,6 +47,7 @@ struct Recording {
     private: Stream,
     holdings: Holdings,
     held: HashSet<*const ()>,
+    progress: Progress,
 }
 
 thread_local! {
@@ -173,6 +176,7 @@ impl<'a> Capture<'a> {
             private,
             holdings: Holdings::default(),
             held: HashSet::new(),
+            progress: open.0.clone(),
         }));
         Ok(Self {
             stream,
@@ -249,6 +253,7 @@ pub(crate) fn record(stream: &Stream, operands: &[Memory<'_>]) -> Result<CUstrea
     RECORDING.with_borrow_mut(|recording| {
         let what = "a call made while the capture closes";
         let recording = recording.as_mut().ok_or(Cause::NotCapturable { what })?;
+        recording.progress.fetch_add(1, Ordering::Relaxed);
         let device = recording.private.device();
         let allocations = || operands.iter().flat_map(|memory| memory.allocations());
         device.require(stream.device())?;
@@ -281,25 +286,47 @@ pub(crate) fn retain(object: Arc<dyn Any + Send + Sync>) {
 
 type Destructor = (Arc<Context>, Box<dyn FnMut() -> Result<()> + Send>);
 
+/// The number of calls that a capture has recorded.
+type Progress = Arc<AtomicUsize>;
+
 /// The captures open in the process, and the destructors that wait for them to close.
 struct Captures {
-    open: usize,
+    /// The oldest comes first.
+    open: Vec<Progress>,
     /// The calls in progress during which no capture may open.
     barring: usize,
     waiting: Vec<Destructor>,
 }
 
 static CAPTURES: Mutex<Captures> = Mutex::new(Captures {
-    open: 0,
+    open: Vec::new(),
     barring: 0,
     waiting: Vec::new(),
 });
 
 static CAPTURES_CHANGED: Condvar = Condvar::new();
 
-fn captures_once(ready: impl Fn(&Captures) -> bool) -> MutexGuard<'static, Captures> {
-    let waited = CAPTURES_CHANGED.wait_while(lock(&CAPTURES), |captures| !ready(captures));
-    waited.unwrap_or_else(PoisonError::into_inner)
+/// The ticks without a recorded call after which a capture is taken to wait for its own waiter.
+/// They are counted, and not timed, so that a process that was stopped loses only one.
+const STALLED_TICKS: u32 = 60;
+
+/// Waits until no capture is open, for as long as the oldest goes on recording. `tick` gives the
+/// time until the next look.
+fn once_all_closed(mut tick: impl FnMut() -> Duration) -> Result<MutexGuard<'static, Captures>> {
+    let (mut captures, mut silent_ticks) = (lock(&CAPTURES), 0);
+    while let Some(oldest) = captures.open.first().cloned() {
+        if silent_ticks == STALLED_TICKS {
+            return Err(Cause::StalledCapture.into());
+        }
+        let recorded = oldest.load(Ordering::Relaxed);
+        let is_open =
+            |captures: &mut Captures| captures.open.iter().any(|open| Arc::ptr_eq(open, &oldest));
+        let waited = CAPTURES_CHANGED.wait_timeout_while(captures, tick(), is_open);
+        let (guard, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+        let is_silent = wait.timed_out() && oldest.load(Ordering::Relaxed) == recorded;
+        (captures, silent_ticks) = (guard, if is_silent { silent_ticks + 1 } else { 0 });
+    }
+    Ok(captures)
 }
 
 /// Runs `calls`, which may synchronise a whole device, while no thread is capturing a graph.
@@ -308,12 +335,13 @@ fn captures_once(ready: impl Fn(&Captures) -> bool) -> MutexGuard<'static, Captu
 /// new ones wait for `calls` to return. `what` completes "… can't be captured in a graph".
 ///
 /// # Errors
-/// If this thread is capturing.
+/// If this thread is capturing, or another thread's capture records nothing for a minute, as when its
+/// closure waits for this thread.
 pub fn without_captures<R>(what: &'static str, calls: impl FnOnce() -> Result<R>) -> Result<R> {
     if RECORDING.try_with(|recording| recording.borrow().is_some()) == Ok(true) {
         return Err(Cause::NotCapturable { what }.into());
     }
-    let _barring = Barring::count(captures_once(|captures| captures.open == 0));
+    let _barring = Barring::count(once_all_closed(|| Duration::from_secs(1))?);
     calls()
 }
 
@@ -337,7 +365,7 @@ impl Drop for Barring {
     }
 }
 
-struct OpenCapture;
+struct OpenCapture(Progress);
 
 impl OpenCapture {
     fn count() -> Result<Self> {
@@ -346,14 +374,21 @@ impl OpenCapture {
                 "can't capture in the middle of a call that waits for the device; capture after it";
             return Err(Error::invalid("self", problem));
         }
-        captures_once(|captures| captures.barring == 0).open += 1;
-        Ok(Self)
+        let waited = CAPTURES_CHANGED.wait_while(lock(&CAPTURES), |captures| captures.barring > 0);
+        let (mut captures, progress) = (
+            waited.unwrap_or_else(PoisonError::into_inner),
+            Progress::default(),
+        );
+        captures.open.push(progress.clone());
+        Ok(Self(progress))
     }
 }
 
 impl Drop for OpenCapture {
     fn drop(&mut self) {
-        run_destructors_after(|captures| captures.open -= 1);
+        run_destructors_after(|captures| {
+            captures.open.retain(|other| !Arc::ptr_eq(other, &self.0))
+        });
         CAPTURES_CHANGED.notify_all();
     }
 }
@@ -368,7 +403,7 @@ pub(crate) fn destroy_outside_capture(
 fn run_destructors_after(change: impl FnOnce(&mut Captures)) {
     let mut captures = lock(&CAPTURES);
     change(&mut captures);
-    if captures.open > 0 {
+    if !captures.open.is_empty() {
         return;
     }
     // They run outside the lock, since a logger that they call may bring more destructors here.
@@ -379,5 +414,36 @@ fn run_destructors_after(change: impl FnOnce(&mut Captures)) {
     let _barring = Barring::count(captures);
     for (context, destroy) in &mut due {
         context.clean_up(destroy);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc::channel;
+    use std::thread;
+
+    use super::*;
+
+    /// One test, since the captures belong to the process.
+    #[test]
+    fn a_wait_for_a_capture_fails_only_once_that_has_stalled() {
+        let (open, mut ticks, busy_ticks) = (OpenCapture::count().unwrap(), 0, 3 * STALLED_TICKS);
+        let stalled = once_all_closed(|| {
+            ticks += 1;
+            if ticks <= busy_ticks && ticks % STALLED_TICKS == 0 {
+                open.0.fetch_add(1, Ordering::Relaxed);
+            }
+            Duration::ZERO
+        });
+        let error = stalled.map(drop).unwrap_err();
+        assert!(matches!(error.cause(), Cause::StalledCapture), "{error}");
+        assert_eq!(ticks, busy_ticks + STALLED_TICKS);
+
+        let (sender, is_waiting) = channel();
+        let tick = move || sender.send(()).map(|()| Duration::MAX).unwrap();
+        let waiter = thread::spawn(|| once_all_closed(tick).map(drop));
+        is_waiting.recv().unwrap();
+        drop(open);
+        waiter.join().unwrap().unwrap();
     }
 }

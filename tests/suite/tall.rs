@@ -11,6 +11,12 @@ pub fn trials(suite: &mut Suite) {
     suite.cases("update", floats!(update));
     suite.test("update_threshold", update_threshold);
     suite.cases("syrk_herk", floats!(rank_k));
+    suite.test("long_sums_in_pieces", in_pieces);
+    if !sanitizing() {
+        suite.test("long_sums_in_runs_of_pieces", in_runs);
+        suite.test("very_long_sums_keep_their_digits", very_long_sums);
+        suite.own_process("very_long_sums_without_kernels", sums_without_kernels);
+    }
     suite.cases("with_itself", floats!(with_itself));
     suite.test("many_tiles_for_each_block", many_tiles);
     suite.test("the_diagonal_of_herk_is_real", real_diagonal);
@@ -114,6 +120,80 @@ fn rank_k<T: TestFloat>(case: &mut Case) -> Outcome {
     };
     let sizes = [n, rows_for(case, |k| Work::Syrk { n: n.min(64), k })];
     crate::level3::update::<T>(case, &[Rank::Syrk, Rank::Herk], sizes)?.expect()
+}
+
+/// Past what our kernels take, and just long enough to be cut.
+fn in_pieces(case: &mut Case) -> Outcome {
+    let by_two = &Rank::ALL[2..];
+    for _ in 0..if sanitizing() { 1 } else { 4 } {
+        let k = case.rng().usize(2049..3000);
+        crate::level3::update::<f32>(case, &Rank::ALL[..2], [257, k])?.expect()?;
+        crate::level3::update::<f32>(case, by_two, [5, k])?.expect()?;
+        crate::level3::update::<Complex32>(case, by_two, [6, k])?.expect()?;
+        crate::level3::update::<f64>(case, by_two, [3, k + (1 << 15)])?.expect()?;
+    }
+    Ok(())
+}
+
+/// So many pieces that they are summed in runs, on a copy of C.
+fn in_runs(case: &mut Case) -> Outcome {
+    let routines = [Rank::Her2k, Rank::Syrkx];
+    crate::level3::update::<Complex32>(case, &routines, [2, (1 << 20) + 5000])?.expect()
+}
+
+/// Checks C ← A·Aᵀ − 2·C with Netlib's bound, for positive numbers, which never cancel. A's columns
+/// are `step` apart: if they overlap, a matrix of gigabytes needs little memory.
+fn positive_sums<T: TestFloat>(
+    case: &Case,
+    [n, k, step]: [usize; 3],
+    triangle: Triangle,
+) -> Outcome {
+    const UNIT: f64 = 1.0 / (1 << 24) as f64;
+    let whole = Vec::from_iter((0..n + k * step).map(|_| case.rng().u64(..1 << 24)));
+    let data = Vec::from_iter(whole.iter().map(|&x| T::nearest(x as f64 * UNIT)));
+    let (data, mut c) = (
+        case.stream.upload(&data)?,
+        case.stream.filled(n * n, T::ONE)?,
+    );
+    let a = data.strided(0, Layout::new([n, k], [1, step as isize])?)?;
+    let half = c.col_major_mut(n, n)?.symmetric(triangle);
+    case.blas.syrk(T::ONE, a, T::nearest(-2.0), half)?;
+    ensure!(case.blas.last_plan().route == Route::Cublas);
+    let found = c.to_vec()?;
+    let at = |i, j| {
+        found[if triangle == Lower {
+            i + j * n
+        } else {
+            j + i * n
+        }]
+    };
+    for (i, j) in [(0, 0), (n - 1, n - 1), (n - 1, 0), (n / 2, 1)] {
+        let terms = (0..k).map(|l| u128::from(whole[i + l * step] * whole[j + l * step]));
+        let due = terms.sum::<u128>() as f64 * UNIT * UNIT - 2.0;
+        let error = (at(i, j).widened().re - due).abs() / (T::FORMAT.epsilon * due);
+        ensure!(
+            error < 16.0,
+            "({i}, {j}) is off by {error} epsilons with {k} terms"
+        );
+        ensure!(
+            i == j || at(j, i) == T::ONE,
+            "the other triangle is written"
+        );
+    }
+    Ok(())
+}
+
+fn very_long_sums(case: &mut Case) -> Outcome {
+    positive_sums::<f32>(case, [257, 300_001, 1], Lower)?;
+    positive_sums::<f32>(case, [260, 2_200_001, 1], Upper)?;
+    positive_sums::<f64>(case, [257, 1_000_001, 1], Upper)
+}
+
+fn sums_without_kernels(case: &mut Case) -> Outcome {
+    // SAFETY: this process runs only this test, and nothing in it is reading the environment now.
+    unsafe { std::env::set_var("CUBLAS_RS_KERNELS", "off") };
+    positive_sums::<f32>(case, [4, 100_001, 4], Upper)?;
+    positive_sums::<f32>(case, [4, 1_200_001, 4], Lower)
 }
 
 /// Our kernel then computes one triangle, and mirrors it.

@@ -7,6 +7,7 @@ mod gemm3m;
 pub(crate) mod grouped;
 mod long_sums;
 pub mod lowering;
+mod pieces;
 pub(crate) mod rank;
 mod scale;
 mod symm;

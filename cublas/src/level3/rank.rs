@@ -1,9 +1,11 @@
 //! Updates of one triangle of a symmetric or Hermitian matrix.
 
-use super::long_sums;
 use super::lowering::{self, Mirrored, RankUpdate};
+use super::{long_sums, pieces};
 use crate::call::operand::{Matrix, single, single_mut};
-use crate::{Element, Float, Handle, Hermitian, MatMut, MatRef, Result, Scalar, Symmetric};
+use crate::{
+    Element, Float, Handle, Hermitian, MatMut, MatRef, Result, Routing, Scalar, Symmetric,
+};
 
 impl Handle {
     /// C ← α·A·Aᵀ + β·C, on one triangle of a [symmetric](crate::Structure::symmetric) C.
@@ -11,9 +13,9 @@ impl Handle {
     /// Pass `a.t()` for the Gram matrix Aᵀ·A. When β is 0, C is not read, and when α is a host 0, A is
     /// not. A temporary copy is made of an operand that has no unit stride or is conjugated.
     ///
-    /// Where A has many columns and C is small, cuBLAS's own syrk is slow, and in single precision
-    /// loses most digits past a million columns. The default [`Routing`](crate::Routing) avoids it,
-    /// with a temporary of C's size for all but the smallest.
+    /// Where A has many columns, cuBLAS's own syrk loses digits, and is slow for a small C. The default
+    /// [`Routing`] gives a small C to our kernels, with a temporary of its size for all but the smallest.
+    /// Other long sums go to cuBLAS in pieces, with two such temporaries past a million columns.
     ///
     /// ```no_run
     /// # use cublas::prelude::*;
@@ -217,16 +219,37 @@ impl Handle {
     }
 }
 
-/// Checks the operands and lends them to `call` as cuBLAS takes them, unless C is empty.
+/// The arguments of an update, with the operands as cuBLAS takes them.
+pub(crate) type Lent<'a, T> = RankUpdate<&'a Matrix<'a, T>, &'a Matrix<'a, T>>;
+
+/// Checks the operands and lends them to `call` with its β: never if C is empty, and once for each
+/// piece if the sums are long.
 #[inline(always)]
-pub(crate) fn lower<'a, 'c, T: Element, U: Element>(
+pub(crate) fn lower<'a, 'c, T: Float, S: Float>(
     blas: &Handle,
     alpha: Scalar<'_, impl Element>,
     (a, b): (MatRef<'a, T>, Option<MatRef<'a, T>>),
-    c: impl Into<Mirrored<MatMut<'c, U>>>,
-    call: impl FnOnce(RankUpdate<&Matrix<'_, T>, &Matrix<'_, U>>) -> Result<()>,
+    beta: Scalar<'_, S>,
+    c: impl Into<Mirrored<MatMut<'c, T>>>,
+    call: impl Fn(Lent<'_, T>, Scalar<'_, S>) -> Result<()>,
 ) -> Result<()> {
-    let RankUpdate {
+    let mut update = lowering::rank_update(a, b, c)?;
+    if update.c.is_empty() {
+        return Ok(());
+    }
+    if alpha.is_host_zero() {
+        update.k = 0;
+    }
+    if pieces::are_needed::<T>(update.n, update.k) && blas.routing != Routing::CublasOnly {
+        return pieces::update(blas, update, beta, call);
+    }
+    lend(blas, update, |lent| call(lent, beta))
+}
+
+#[inline(always)]
+pub(super) fn lend<T: Float>(
+    blas: &Handle,
+    RankUpdate {
         fill,
         op,
         n,
@@ -234,11 +257,9 @@ pub(crate) fn lower<'a, 'c, T: Element, U: Element>(
         a,
         b,
         c,
-    } = lowering::rank_update(a, b, c)?;
-    if c.is_empty() {
-        return Ok(());
-    }
-    let k = if alpha.is_host_zero() { 0 } else { k };
+    }: RankUpdate<MatRef<'_, T>, MatMut<'_, T>>,
+    call: impl FnOnce(Lent<'_, T>) -> Result<()>,
+) -> Result<()> {
     let a = &blas.col_major(single(a))?;
     let b = b.map(|b| blas.col_major(single(b))).transpose()?;
     blas.with_col_major(single_mut(c), |c| {
@@ -270,6 +291,7 @@ pub(crate) fn syrk<T: Float>(
         blas,
         alpha,
         (a, None),
+        beta,
         c,
         |RankUpdate {
              fill,
@@ -279,7 +301,8 @@ pub(crate) fn syrk<T: Float>(
              a,
              c,
              ..
-         }| unsafe {
+         },
+         beta| unsafe {
             blas!(blas, T: [cublasSsyrk cublasDsyrk cublasCsyrk cublasZsyrk](
                 fill, op, n, k, alpha, a, a.ld, beta, c, c.ld
             ))
@@ -302,6 +325,7 @@ pub(crate) fn herk<T: Float>(
         blas,
         alpha,
         (a, None),
+        beta,
         c,
         |RankUpdate {
              fill,
@@ -311,7 +335,8 @@ pub(crate) fn herk<T: Float>(
              a,
              c,
              ..
-         }| unsafe {
+         },
+         beta| unsafe {
             blas!(blas, T: [cublasSsyrk cublasDsyrk cublasCherk cublasZherk](
                 fill, op, n, k, alpha, a, a.ld, beta, c, c.ld
             ))
@@ -329,7 +354,7 @@ macro_rules! updates_by_two {
             beta: Scalar<'_, $beta>,
             c: $wrapper<MatMut<'_, T>>,
         ) -> Result<()> {
-            lower(blas, alpha, (a, Some(b)), c, |RankUpdate { fill, op, n, k, a, b, c }| {
+            lower(blas, alpha, (a, Some(b)), beta, c, |RankUpdate { fill, op, n, k, a, b, c }, beta| {
                 let b = b.unwrap_or(a);
                 // SAFETY: `lower` checked the shapes, and C is exclusive.
                 unsafe {

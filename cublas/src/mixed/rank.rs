@@ -138,7 +138,7 @@ macro_rules! updates {
             let wide = data_type::<Complex32>();
             widened(blas, a, |a| {
                 // SAFETY: `lower` checked the shapes, and C is exclusive.
-                lower(blas, alpha, (a, None), c, |RankUpdate { fill, op, n, k, a, c, .. }| unsafe {
+                lower(blas, alpha, (a, None), beta, c, |RankUpdate { fill, op, n, k, a, c, .. }, beta| unsafe {
                     match k {
                         0 => blas!(blas, $without_k(fill, op, n, k, alpha, a, wide, a.ld, beta, c, wide, c.ld)),
                         _ => blas!(blas, $function(fill, op, n, k, alpha, a, wide, a.ld, beta, c, wide, c.ld)),

@@ -8,6 +8,7 @@ mod cargo;
 mod config;
 mod coverage;
 mod netlib;
+mod oldest_rust;
 mod package;
 mod process;
 mod test;
@@ -66,6 +67,8 @@ enum Task {
     },
     /// Fetch what is needed, then check formatting, lints, docs and bindings, and run every test
     Test(Compiler),
+    /// A part of `test`: check the libraries with the workspace's `rust-version`
+    OldestRust,
     /// The last part of `test`: check each feature and package, and a new crate that uses them
     Package(Compiler),
     /// Build the tests, benchmark and examples into target/bundle, for a GPU machine without Rust
@@ -134,6 +137,7 @@ fn run(task: Task) -> Result<()> {
             }
         }
         Task::Test(compiler) => test::test(&config, &toolkit(compiler)?),
+        Task::OldestRust => oldest_rust::check(),
         Task::Package(compiler) => package::check(&toolkit(compiler)?),
         Task::Bundle(compiler) => bundle::bundle(&toolkit(compiler)?),
         Task::Bench {

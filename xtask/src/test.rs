@@ -8,10 +8,10 @@ use anyhow::Result;
 use crate::bindings::{self, Headers};
 use crate::cargo::{self, SUITE, cargo};
 use crate::config::Config;
-use crate::netlib;
 use crate::process::{python, run};
 use crate::toolkit::{self, Extent, Toolkit};
 use crate::workspace;
+use crate::{netlib, oldest_rust};
 
 const FEATURES: &str =
     "--features conformance/cudarc,conformance/engine,linalg/faer,linalg/nalgebra,linalg/ndarray";
@@ -42,6 +42,9 @@ pub fn test(config: &Config, toolkit: &Toolkit) -> Result<()> {
     run(&mut lint(
         "clippy --workspace --all-targets --all-features -- -D warnings",
     ))?;
+
+    step(&format!("the libraries with Rust {}", oldest_rust::VERSION));
+    oldest_rust::check()?;
 
     step("documentation");
     run(

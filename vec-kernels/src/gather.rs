@@ -109,7 +109,7 @@ pub fn addresses(stream: &Stream, first: u64, step: i64, count: usize) -> Result
             })?;
         } else {
             let address = |index| first.wrapping_add_signed(step.wrapping_mul(index as i64));
-            let addresses: Vec<_> = (0..count).map(address).collect();
+            let addresses = gpu_runtime::try_collect((0..count).map(address))?;
             stream.outside_capture(|| table.copy_from(&addresses))?;
         }
         Ok(table)

@@ -82,7 +82,7 @@ impl RowOrder {
                     format!("has {row}; stay inside 0..{}", rows.len()),
                 ));
             }
-            let rows: Vec<_> = rows.iter().map(|&row| row as u64).collect();
+            let rows = gpu_runtime::try_collect(rows.iter().map(|&row| row as u64))?;
             stream.upload(&rows).map(Self)
         })
     }

@@ -148,9 +148,10 @@ fn positive_sums<T: TestFloat>(
     [n, k, step]: [usize; 3],
     triangle: Triangle,
 ) -> Outcome {
-    const UNIT: f64 = 1.0 / (1 << 24) as f64;
-    let whole = Vec::from_iter((0..n + k * step).map(|_| case.rng().u64(..1 << 24)));
-    let data = Vec::from_iter(whole.iter().map(|&x| T::nearest(x as f64 * UNIT)));
+    // Every digit of the type is random.
+    let unit = T::FORMAT.epsilon / 2.0;
+    let whole = Vec::from_iter((0..n + k * step).map(|_| case.rng().u64(..unit.recip() as u64)));
+    let data = Vec::from_iter(whole.iter().map(|&x| T::nearest(x as f64 * unit)));
     let (data, mut c) = (
         case.stream.upload(&data)?,
         case.stream.filled(n * n, T::ONE)?,
@@ -168,8 +169,9 @@ fn positive_sums<T: TestFloat>(
         }]
     };
     for (i, j) in [(0, 0), (n - 1, n - 1), (n - 1, 0), (n / 2, 1)] {
-        let terms = (0..k).map(|l| u128::from(whole[i + l * step] * whole[j + l * step]));
-        let due = terms.sum::<u128>() as f64 * UNIT * UNIT - 2.0;
+        let terms =
+            (0..k).map(|l| u128::from(whole[i + l * step]) * u128::from(whole[j + l * step]));
+        let due = terms.sum::<u128>() as f64 * unit * unit - 2.0;
         let error = (at(i, j).widened().re - due).abs() / (T::FORMAT.epsilon * due);
         ensure!(
             error < 16.0,

@@ -169,7 +169,6 @@ fn copies<T: Number>() -> Vec<Routine> {
 fn real<T: TestFloat + RealFloat>() -> Vec<Routine> {
     routines! { |blas, x: T, [m, n, k]|
         blas.rotm(x.vec_mut(m)?, x.vec_mut(m)?, x.vec(5)?);
-        // The weights are small and positive. An infinite one would keep cuBLAS's kernel going for ever.
         blas.rotmg_into(x.slot_mut()?, x.slot_mut()?, x.slot_mut()?, x.scalar()?, x.vec_mut(5)?);
         blas.sbmv(x.scalar()?, x.band(m, m)?.symmetric(x.half()), x.vec(m)?, x.scalar()?, x.vec_mut(m)?);
         blas.spmv(x.scalar()?, x.packed(m)?.symmetric(x.half()), x.vec(m)?, x.scalar()?, x.vec_mut(m)?);

@@ -13,9 +13,28 @@ pub fn bandwidth(bench: &mut Bench) {
     bench.each(floats!(long));
 }
 
-/// Reductions of up to 2^16 elements, to the device and to the host.
+/// Reductions of up to 2^16 elements, to the device and to the host, and rotmg.
 pub fn latency(bench: &mut Bench) {
     bench.each(floats!(short));
+    rotmg(bench);
+}
+
+/// With a second entry of 0, calling it again changes nothing.
+fn rotmg(bench: &mut Bench) {
+    let shape = Shape::new(1).back_to_back();
+    shape.row::<f64>(bench, "rotmg_into", 0, &|row| {
+        let scalar = |value: f64| Outcome::Ok(row.output_from(&[value], 1)?.at(0)?);
+        let y1 = row.input_from(&[0.0], 1)?.at(0)?;
+        row.peer_scalars_on_device()?;
+        row.compare(
+            (
+                [scalar(2.0)?, scalar(3.0)?, scalar(4.0)?],
+                row.output::<f64>(5)?,
+            ),
+            |([d1, d2, x1], param)| row.blas.rotmg_into(d1, d2, x1, y1, param),
+            |([d1, d2, x1], param)| raw!(row, Drotmg(d1, d2, x1, y1, param)),
+        )
+    });
 }
 
 fn long<T: TestFloat>(bench: &mut Bench) {

@@ -21,7 +21,7 @@ pub fn rows(bench: &mut Bench) {
         mixed_updates(bench, shape);
         mixed_reductions(bench, shape.to_host());
     }
-    generators(bench);
+    rotg(bench);
 }
 
 fn others(bench: &mut Bench, shape @ Shape { n, .. }: Shape) {
@@ -179,8 +179,8 @@ fn mixed_reductions(bench: &mut Bench, shape @ Shape { n, .. }: Shape) {
     });
 }
 
-/// rotg and rotmg on the device. With a second entry of 0, calling them again changes nothing.
-fn generators(bench: &mut Bench) {
+/// rotg on the device. With a second entry of 0, calling it again changes nothing.
+fn rotg(bench: &mut Bench) {
     let shape = Shape::new(1).back_to_back();
     shape.row::<f64>(bench, "rotg_into", 0, &|row| {
         let scalar = |value: f64| Outcome::Ok(row.output_from(&[value], 1)?.at(0)?);
@@ -189,19 +189,6 @@ fn generators(bench: &mut Bench) {
             [scalar(-3.0)?, scalar(0.0)?, scalar(9.0)?, scalar(9.0)?],
             |[a, b, c, s]| row.blas.rotg_into(a, b, c, s),
             |[a, b, c, s]| raw!(row, Drotg(a, b, c, s)),
-        )
-    });
-    shape.row::<f64>(bench, "rotmg_into", 0, &|row| {
-        let scalar = |value: f64| Outcome::Ok(row.output_from(&[value], 1)?.at(0)?);
-        let y1 = row.input_from(&[0.0], 1)?.at(0)?;
-        row.peer_scalars_on_device()?;
-        row.compare(
-            (
-                [scalar(2.0)?, scalar(3.0)?, scalar(4.0)?],
-                row.output::<f64>(5)?,
-            ),
-            |([d1, d2, x1], param)| row.blas.rotmg_into(d1, d2, x1, y1, param),
-            |([d1, d2, x1], param)| raw!(row, Drotmg(d1, d2, x1, y1, param)),
         )
     });
 }

@@ -100,6 +100,8 @@ pub(crate) fn eigen<T: Number, P: Location>(
         native.triangular(Action::Solve, T::ONE, l, a.view_mut())?;
         a = native.duplicate_matrix(a.view().adjoint())?;
         native.triangular(Action::Solve, T::ONE, l, a.view_mut())?;
+        // Rounding has left the triangles unlike each other.
+        a = native.mirrored(a.view(), true)?;
     }
     let (scale, norm) = normalise(native, &mut a)?;
     let (mut values, mut vectors) = native.plain_eigen(a, norm)?;

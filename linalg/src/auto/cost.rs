@@ -10,13 +10,13 @@ use crate::{Operation, Plan, Route, Shape};
 const CORE_FLOPS: f64 = 55e9;
 const CORE_BYTES: f64 = 14e9;
 /// What each thread adds, as a share of one that works alone.
-const SCALING: f64 = 0.7;
-/// The seconds to wake the threads.
-const WAKING: f64 = 30e-6;
+const SCALING: f64 = 0.5;
+/// The seconds to hand work to the threads.
+const WAKING: f64 = 10e-6;
 /// The most bytes a second that all the cores get from memory.
 const HOST_BYTES: f64 = 150e9;
 /// The seconds to start a copy of ordinary memory and its bytes a second: direct, and staged.
-const LINKS: [(f64, f64); 2] = [(0.0, 12e9), (500e-6, 35e9)];
+const LINKS: [(f64, f64); 2] = [(0.0, 9e9), (500e-6, 35e9)];
 /// `f32` operations a second for each multiprocessor, and the card's bytes a second for each.
 const MULTIPROCESSOR_FLOPS: f64 = 350e9;
 const MULTIPROCESSOR_BYTES: f64 = 20e9;
@@ -57,7 +57,7 @@ impl Work {
             touched: elements,
             sent: elements,
             scalar: 0.0,
-            parallelism: (multiply_adds.cbrt() / 100.0).max(elements / 150e3),
+            parallelism: (multiply_adds / 300e3).max(elements / 25e3),
             cpu: Pace { efficiency, serial },
             gpu: Pace { efficiency, serial },
         }
@@ -68,7 +68,7 @@ impl Work {
         Self {
             // Vectors are too short to be staged, and cross at a third of the speed.
             sent: kept + 3.0 * USES * each,
-            parallelism: kept / 100e3,
+            parallelism: kept / 25e3,
             ..Self::streaming(USES * multiply_adds, USES * (kept + each))
         }
     }
@@ -106,14 +106,14 @@ impl Work {
             Scal | Copy | Swap | Asum | Iamax | Axpy | Dot | Nrm2 | Ger | Syr | Syr2 | Gemv | Trsv => return None,
             CsrMv | CsrTrsv | CsrPotrf | CsrAnalyze | CsrRefactor | CsrSolve => return None,
             Gemm | Symm => product,
-            BatchedGemm => product.cpu((short / 64.0).clamp(0.02, 1.0), 0.0).threads(count.max(short / 100.0)),
-            Syrk => streaming(m * area / 2.0, area + m * m).cpu(0.8, 0.0),
-            Syr2k => streaming(m * area, 2.0 * area + m * m).cpu(0.8, 0.0),
-            Trsm => streaming(area * width / 2.0, area + 2.0 * m * width).cpu(0.5, 0.0).gpu(0.5, m * 0.3e-6),
-            PreparedDense => Self::prepared(area, area, m + n).gpu(1.0, USES * 35e-6),
-            PreparedCsr => Self::prepared(nonzeros, 1.5 * nonzeros, m + n).scalar(USES * nonzeros * 1e-9).gpu(0.05, USES * 35e-6),
+            BatchedGemm => product.cpu((short / 64.0).clamp(0.02, 1.0), 0.0).threads(count.max(short / 20.0)),
+            Syrk => streaming(m * area / 2.0, area + m * m).cpu(0.6, 0.0),
+            Syr2k => streaming(m * area, 2.0 * area + m * m).cpu(0.6, 0.0),
+            Trsm => streaming(area * width / 2.0, area + 2.0 * m * width).cpu(0.45, m * 0.15e-6).gpu(0.5, m * 0.3e-6),
+            PreparedDense => Self::prepared(area, area, m + n).gpu(1.0, USES * 45e-6),
+            PreparedCsr => Self::prepared(nonzeros, 1.5 * nonzeros, m + n).scalar(USES * nonzeros * 0.7e-9).gpu(0.05, USES * 45e-6),
             CsrMm => streaming(nonzeros * width, 2.0 * nonzeros + (m + n) * width).scalar(nonzeros * width * 1.2e-9)
-                .gpu(0.03, 500e-6).threads(nonzeros * width / 65e3),
+                .gpu(0.03, 500e-6).threads(nonzeros * width / 10e3),
             CsrGemm => {
                 let terms = nonzeros * nonzeros / m.max(1.0);
                 streaming(terms, 4.0 * nonzeros + 2.0 * terms).cpu(1.0, terms * 17e-9).gpu(0.0005, 450e-6 + terms * 1e-9)
@@ -127,7 +127,7 @@ impl Work {
                 .gpu(0.1, 50e-6).threads(count.max(m / 200.0)),
             BatchedGetrf => streaming(count * m * area / 3.0, count * area).cpu(0.55, 0.0).scalar(count * area * 15e-9)
                 .gpu(0.05, 50e-6).threads(count.max(m / 150.0)),
-            Geqp3 => streaming(short * area, area).cpu(0.15, area * 25e-9).gpu(0.01, short * 64e-6).threads(short / 250.0),
+            Geqp3 => streaming(short * area, area).cpu(0.2, area * 12e-9).gpu(0.01, short * 64e-6).threads(short / 250.0),
             Syev => streaming(2.0 * m * area, 2.0 * area).cpu(0.6, area * 70e-9).gpu(0.1, 150e-6 + m * 7.5e-6).threads(m / 200.0),
             Sygvd => streaming(3.0 * m * area, 3.0 * area).cpu(0.6, area * 80e-9).gpu(0.1, 300e-6 + m * 8.5e-6).threads(m / 200.0),
             Gesvd => streaming(4.0 * short * area, 3.0 * area).cpu(0.5, short * short * 170e-9).gpu(0.01, short * 70e-6).threads(short / 200.0),

@@ -8,7 +8,9 @@ use faer::linalg::lu::partial_pivoting::factor as lu;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, Par};
 
-use super::products::{real_part, share, substitute};
+use super::products::share;
+use super::sharing::work;
+use super::structured::{real_part, substitute};
 use super::vectors::pairs;
 use super::views::{inside, matrix_mut, permute_rows};
 use super::{Cpu, Field, In, Out, panels, workspace};
@@ -47,7 +49,7 @@ impl<T: Field> Triangles<T> {
         let (n, mut packed) = (a.nrows(), cpu.duplicate(a)?);
         let pivots_each = if method == Method::Lu { n } else { 0 };
         let mut permutations = host_zeros(pivots_each * a.count())?;
-        let (outer, inner, grain) = share(cpu, a.count(), n.saturating_pow(3));
+        let (outer, inner, grain) = share(cpu, a.count(), work::<T, 3>([n, n, n.max(32)]));
         let failures = outer.divide(
             (if n == 0 { 0 } else { a.count() }, grain),
             ((packed.view_mut(), &mut permutations[..]), 0),
@@ -97,7 +99,7 @@ fn factor_members<T: Field>(
                 lu::lu_in_place(a, order, inverse, par, stack, Default::default());
             };
             match (by_panels, &mut orders[index * n..][..n]) {
-                (true, order) => panels::lu(a.rb_mut(), order, whole),
+                (true, order) => panels::lu(cpu, a.rb_mut(), order, whole),
                 (false, order) => whole(a.rb_mut(), order),
             }
             None
@@ -112,7 +114,7 @@ fn factor_members<T: Field>(
                 }
             };
             match by_panels {
-                true => panels::cholesky(a.rb_mut(), whole).err(),
+                true => panels::cholesky(cpu, a.rb_mut(), whole).err(),
                 false => whole(a.rb_mut()).err(),
             }
         };
@@ -132,7 +134,8 @@ impl<T: Field> Solve<T, OnHost> for Triangles<T> {
             return Ok(());
         }
         let n = b.nrows();
-        let (outer, inner, grain) = share(self.cpu, b.count(), (n * n).saturating_mul(b.ncols()));
+        let (outer, inner, grain) =
+            share(self.cpu, b.count(), work::<T, 3>([n, n, b.ncols().max(8)]));
         let solve_members = |(mut b, first): (Out<'_, T, 3>, usize)| {
             let mut spare = Vec::new();
             for index in 0..b.count() {

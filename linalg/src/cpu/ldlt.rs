@@ -5,14 +5,14 @@
 
 use cublas::Triangle::Lower;
 use cublas::{OnHost, Result, Structure};
-use faer::linalg::matmul::triangular::BlockStructure as Part;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, MatMut, unzip, zip};
 
-use super::products::{add_product, one_product, substitute};
-use super::vectors::abs1;
-use super::views::{matrix_mut, permute_rows};
-use super::{Cpu, Field, In, Out};
+use super::lanes::round_length;
+use super::structured::{add_to_triangle, substitute};
+use super::vectors::{abs1, largest};
+use super::views::{matrix_mut, permute_rows, slice_mut};
+use super::{Cpu, Field, In, Out, columns};
 use crate::array::host_zeros;
 use crate::backend::{Factors, Solve, Summary};
 use crate::recipe::{Native, inverse};
@@ -44,16 +44,32 @@ pub fn factor<T: Field>(
         start: 0,
         next: 0,
     };
+    let (mut exchanges, mut panels) = (Vec::with_capacity(n), Vec::new());
     while work.next < n {
         while work.next < n.min(work.start + PANEL) {
-            let (row, size) = work.choose_pivot(cpu);
+            let (row, size) = work.choose_pivot();
             let last = work.next + size - 1;
             work.exchange(last, row, size);
             permutation.swap(last, row);
+            exchanges.extend((last != row).then_some((last, row)));
             subdiagonal[last + 1 - size] = work.eliminate(size);
         }
+        panels.push((work.next - work.start, exchanges.len()));
         work.update_rest(cpu);
     }
+    // Each panel of L still lacks the exchanges that came after it.
+    let mut rest = Some(work.a);
+    let panels = panels.into_iter().filter_map(|(width, later)| {
+        let (panel, others) = rest.take()?.split_at_col_mut(width);
+        rest = Some(others);
+        Some((panel, &exchanges[later..]))
+    });
+    cpu.for_pass::<T>(n * n / 2)
+        .map(panels, |(panel, exchanges)| {
+            for column in panel.col_iter_mut().map(slice_mut) {
+                exchanges.iter().for_each(|&(i, j)| column.swap(i, j));
+            }
+        });
     let diagonal = packed.view().diagonal().to_vec()?;
     let summary = Summary::new(&diagonal, &subdiagonal, &permutation);
     Ok((
@@ -83,41 +99,33 @@ impl<T: Field> Elimination<'_, T> {
 
     /// Puts the up-to-date column `col` into the free column `slot` of `w`. Returns the row and the
     /// magnitude of its largest entry off the diagonal.
-    fn fetch(&mut self, cpu: Cpu, col: usize, slot: usize) -> (usize, f64) {
-        let (done, k, n) = (self.done(), self.next, self.a.nrows());
+    fn fetch(&mut self, col: usize, slot: usize) -> (usize, f64) {
+        let (done, k) = (self.done(), self.next);
         let (panel, free) = self.w.rb_mut().split_at_col_mut(done);
-        let mut column = free.get_mut(k.., slot..slot + 1);
-        let (above, below) = column.rb_mut().col_mut(0).split_at_row_mut(col - k);
+        // A short column takes in rows above it, which are not used, to fill a register.
+        let top = k.min(self.a.nrows().saturating_sub(round_length::<T>(1)));
+        let mut column = free.get_mut(top.., slot);
+        let (above, below) = column.rb_mut().get_mut(k - top..).split_at_row_mut(col - k);
         { above }.copy_from(self.a.rb().get(col, k..col).transpose());
         { below }.copy_from(self.a.rb().get(col.., col));
-        let l = (self.a.rb().get(k.., self.start..k), Conj::No);
-        let weights = (panel.rb().get(col..col + 1, ..).transpose(), Conj::No);
-        one_product(
-            cpu.for_work((n - k) * done),
-            -T::ONE,
-            l,
-            weights,
-            T::ONE,
-            column.rb_mut(),
-        );
-        let mut best = (col, 0.0);
-        for (row, &value) in (k..).zip(column.rb().col(0).iter()) {
-            if abs1(value) > best.1 && row != col {
-                best = (row, abs1(value));
-            }
-        }
-        best
+        let (l, weights) = (self.a.rb().get(top.., self.start..k), panel.rb().row(col));
+        columns::add_product(-T::ONE, l, weights.transpose(), slice_mut(column.rb_mut()));
+        let mut column = column.get_mut(k - top..);
+        let diagonal = std::mem::replace(&mut column[col - k], T::ZERO);
+        let (row, size) = largest(column.rb());
+        column[col - k] = diagonal;
+        (if size > 0.0 { k + row } else { col }, size)
     }
 
     /// The row to bring in and the size of the block, whose columns are left in `w`.
-    fn choose_pivot(&mut self, cpu: Cpu) -> (usize, usize) {
+    fn choose_pivot(&mut self) -> (usize, usize) {
         let (done, k) = (self.done(), self.next);
-        let (row, in_column) = self.fetch(cpu, k, 0);
+        let (row, in_column) = self.fetch(k, 0);
         let diagonal = abs1(self.w[(k, done)]);
         if diagonal >= THRESHOLD * in_column || row == k {
             return (k, 1);
         }
-        let (_, in_row) = self.fetch(cpu, row, 1);
+        let (_, in_row) = self.fetch(row, 1);
         if diagonal >= THRESHOLD * in_column * (in_column / in_row) {
             (k, 1)
         } else if abs1(self.w[(row, done + 1)]) >= THRESHOLD * in_row {
@@ -147,7 +155,11 @@ impl<T: Field> Elimination<'_, T> {
             .get_mut(row + 1.., 0)
             .copy_from(from.get(row + 1..));
         let in_use = self.done() + size;
-        faer::perm::swap_rows_idx(self.a.rb_mut().get_mut(.., ..self.next), last, row);
+        faer::perm::swap_rows_idx(
+            self.a.rb_mut().get_mut(.., self.start..self.next),
+            last,
+            row,
+        );
         faer::perm::swap_rows_idx(self.w.rb_mut().get_mut(.., ..in_use), last, row);
     }
 
@@ -184,12 +196,9 @@ impl<T: Field> Elimination<'_, T> {
     fn update_rest(&mut self, cpu: Cpu) {
         let (done, k) = (self.done(), self.next);
         let (left, rest) = self.a.rb_mut().get_mut(k.., ..).split_at_col_mut(k);
-        let l = (
-            (left.rb().get(.., self.start..), Conj::No),
-            Part::Rectangular,
-        );
+        let l = (left.rb().get(.., self.start..), Conj::No);
         let weights = (self.w.rb().get(k.., ..done).transpose(), Conj::No);
-        add_product(cpu, (rest, Part::TriangularLower), -T::ONE, l, weights);
+        add_to_triangle(cpu, (rest, Lower), -T::ONE, l, weights);
         self.start = k;
     }
 }

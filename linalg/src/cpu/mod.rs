@@ -1,22 +1,26 @@
 //! The CPU back end, on faer.
 
+mod columns;
+#[cfg(target_os = "linux")]
+mod cores;
 mod factor;
-mod gemv;
+mod lanes;
 mod ldlt;
 mod native;
 mod panels;
 mod products;
 mod qr;
+mod reflectors;
+mod sharing;
 mod small;
 mod sparse;
+mod spectral;
+mod structured;
 mod team;
 mod vectors;
 mod views;
 
-use std::num::NonZero;
-
 use cublas::{ElementType, Float, OnHost, Result, Triangular, View, ViewMut};
-use faer::Par;
 use faer::dyn_stack::{MemBuffer, StackReq};
 pub(crate) use views::matrix_mut;
 
@@ -31,87 +35,28 @@ use crate::{Batch, Capabilities, Engine, Number, Operation, Plan, RealNumber, Ro
 
 /// The engine for host data on the CPU. It uses faer, with threads and vector instructions, and
 /// needs no system BLAS.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cpu {
-    single_threaded: bool,
+    most_threads: usize,
 }
 
 impl Cpu {
     /// An engine that uses the current rayon thread pool, which `RAYON_NUM_THREADS` sizes by default.
     pub const fn new() -> Self {
         Self {
-            single_threaded: false,
+            most_threads: usize::MAX,
         }
     }
 
     /// An engine that stays on the calling thread and never touches a thread pool.
     pub const fn single_threaded() -> Self {
-        Self {
-            single_threaded: true,
-        }
+        Self { most_threads: 1 }
     }
+}
 
-    pub(crate) fn threads(self) -> usize {
-        if self.single_threaded {
-            1
-        } else {
-            rayon::current_num_threads()
-        }
-    }
-
-    pub(crate) fn par(self) -> Par {
-        match NonZero::new(self.threads()).filter(|threads| threads.get() > 1) {
-            Some(threads) => {
-                team::dismiss();
-                Par::Rayon(threads)
-            }
-            None => Par::Seq,
-        }
-    }
-
-    /// This engine if `flops` of work repays waking threads, and else a single-threaded one.
-    fn for_work(self, flops: usize) -> Self {
-        const WORTH_THREADS: usize = 1 << 19;
-        if flops < WORTH_THREADS {
-            Self::single_threaded()
-        } else {
-            self
-        }
-    }
-
-    /// Runs `work`, which has many short parallel steps, inside the pool: from outside, each step would
-    /// have to wake the caller.
-    fn inside<R: Send>(self, work: impl FnOnce() -> R + Send) -> R {
-        match self.single_threaded {
-            true => work(),
-            false => rayon::scope(|_| work()),
-        }
-    }
-
-    /// Halves `whole`, which has `len` parts, until no more than `grain` are left, and joins what
-    /// `leaf` gives for each piece. The pieces don't depend on the threads, so neither does the result.
-    fn divide<W: Send, R: Send>(
-        self,
-        (len, grain): (usize, usize),
-        whole: W,
-        cut: &(impl Fn(W, usize) -> (W, W) + Sync),
-        leaf: &(impl Fn(W) -> R + Sync),
-        join: &(impl Fn(R, R) -> R + Sync),
-    ) -> R {
-        if len <= grain.max(1) {
-            return leaf(whole);
-        }
-        let half = len / 2;
-        let (left, right) = cut(whole, half);
-        let left = || self.divide((half, grain), left, cut, leaf, join);
-        let right = || self.divide((len - half, grain), right, cut, leaf, join);
-        let (left, right) = if self.single_threaded {
-            (left(), right())
-        } else {
-            team::dismiss();
-            rayon::join(left, right)
-        };
-        join(left, right)
+impl Default for Cpu {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
@@ -129,6 +74,8 @@ impl<T> Field for T where
         + faer::traits::ComplexField<Real = <T as Float>::Real>
 {
 }
+
+const ALONE: Cpu = Cpu::single_threaded();
 
 type Real<T> = <T as Float>::Real;
 
@@ -232,7 +179,7 @@ impl<T: Field> Backend<T, OnHost> for Cpu {
     }
 
     fn rank_update(&self, update: RankUpdate<'_, T, OnHost>, c: Out<'_, T, 2>) -> Result<()> {
-        products::rank_update(*self, update, c);
+        structured::rank_update(*self, update, c);
         Ok(())
     }
 
@@ -250,7 +197,7 @@ impl<T: Field> Backend<T, OnHost> for Cpu {
             cublas::Triangle::Upper if mirror.hermitian => a.adjoint(),
             cublas::Triangle::Upper => a.t(),
         };
-        products::mirrored(*self, mirror.hermitian, alpha, whole, b, beta, c);
+        structured::mirrored(*self, mirror.hermitian, alpha, whole, b, beta, c);
         Ok(())
     }
 
@@ -261,7 +208,7 @@ impl<T: Field> Backend<T, OnHost> for Cpu {
         a: Triangular<In<'_, T, 2>>,
         b: Out<'_, T, 2>,
     ) -> Result<()> {
-        products::triangular(*self, action, alpha, a, b)
+        structured::triangular(*self, action, alpha, a, b)
     }
 
     fn prepare(&self, a: In<'_, T, 2>) -> Result<Box<dyn Operator<T, OnHost>>> {

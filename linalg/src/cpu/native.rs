@@ -1,23 +1,16 @@
 //! The CPU's primitives for the shared recipes: copies, eigenvalues and singular values.
 
 use cublas::{OnHost, Result};
-use faer::dyn_stack::MemStack;
-use faer::linalg::{evd, svd};
-use faer::{ColMut, Spec, unzip, zip};
+use faer::{unzip, zip};
 
-use super::products::{FETCH, GRAIN};
+use super::sharing::{FETCH, GRAIN, work};
 use super::vectors::pairs;
 use super::views::{conj_if, inside, matrix, matrix_mut};
-use super::{Cpu, Field, In, Out, Real, workspace};
+use super::{Cpu, Field, In, Out, spectral};
 use crate::array::host_zeros;
 use crate::backend::{Singular, Spectrum};
-use crate::number::narrow_real;
-use crate::recipe::{Native, no_convergence};
+use crate::recipe::Native;
 use crate::{Batch, Matrix};
-
-/// The order below which the eigensolver turns from divide and conquer to QR iteration.
-/// faer's own 128 is slower.
-const LEAF: usize = 32;
 
 /// Copies a matrix in strips of columns, which keeps a transposing copy in the cache.
 fn copy_matrix<T: Field>(cpu: Cpu, from: In<'_, T, 2>, to: Out<'_, T, 2>) {
@@ -32,18 +25,11 @@ fn copy_matrix<T: Field>(cpu: Cpu, from: In<'_, T, 2>, to: Out<'_, T, 2>) {
     );
 }
 
-fn real_parts<T: Field>(values: Vec<T>) -> Vec<Real<T>> {
-    values
-        .into_iter()
-        .map(|value| narrow_real::<T>(value.widen().re))
-        .collect()
-}
-
 impl<T: Field> Native<T, OnHost> for Cpu {
     fn duplicate(&self, a: In<'_, T, 3>) -> Result<Batch<T, OnHost>> {
         let mut copy = Batch::new(a.layout().shape(), host_zeros)?;
         if !a.is_empty() {
-            let cpu = self.for_work(a.layout().len().saturating_mul(FETCH));
+            let cpu = self.for_work(work::<T, 2>([FETCH, a.layout().len()]));
             cpu.divide(
                 (a.count(), GRAIN / (a.nrows() * a.ncols())),
                 (a, copy.view_mut()),
@@ -79,54 +65,10 @@ impl<T: Field> Native<T, OnHost> for Cpu {
     }
 
     fn plain_eigen(&self, a: Matrix<T, OnHost>, _: f64) -> Result<Spectrum<T, OnHost>> {
-        let [n, _] = a.shape();
-        let cpu = self.for_work(n.saturating_pow(3) / 16);
-        let par = cpu.par();
-        let (mut values, mut vectors) = (host_zeros(n)?, self.zero_matrix(n, n)?);
-        let mut settings = Spec::<evd::SelfAdjointEvdParams, T>::default();
-        settings.recursion_threshold = LEAF;
-        let needed =
-            evd::self_adjoint_evd_scratch::<T>(n, evd::ComputeEigenvectors::Yes, par, settings);
-        let mut memory = workspace(needed)?;
-        cpu.inside(|| {
-            evd::self_adjoint_evd(
-                matrix(a.view()).0,
-                ColMut::from_slice_mut(&mut values).as_diagonal_mut(),
-                Some(matrix_mut(vectors.view_mut())),
-                par,
-                MemStack::new(&mut memory),
-                settings,
-            )
-        })
-        .map_err(|_| no_convergence())?;
-        Ok((real_parts(values), vectors))
+        spectral::eigen(*self, a)
     }
 
     fn plain_svd(&self, a: Matrix<T, OnHost>) -> Result<Singular<T, OnHost>> {
-        let ([m, n], thin) = (a.shape(), svd::ComputeSvdVectors::Thin);
-        let cpu = self.for_work((m * n).saturating_mul(n) / 16);
-        let par = cpu.par();
-        let (mut u, mut values, mut v) = (
-            self.zero_matrix(m, n)?,
-            host_zeros(n)?,
-            self.zero_matrix(n, n)?,
-        );
-        // A lower `LEAF` would be faster here too, but loses orthogonality on repeated values in `f32`.
-        let settings = Default::default();
-        let needed = svd::svd_scratch::<T>(m, n, thin, thin, par, settings);
-        let mut memory = workspace(needed)?;
-        cpu.inside(|| {
-            svd::svd(
-                matrix(a.view()).0,
-                ColMut::from_slice_mut(&mut values).as_diagonal_mut(),
-                Some(matrix_mut(u.view_mut())),
-                Some(matrix_mut(v.view_mut())),
-                par,
-                MemStack::new(&mut memory),
-                settings,
-            )
-        })
-        .map_err(|_| no_convergence())?;
-        Ok((u, real_parts(values), v))
+        spectral::singular(*self, a)
     }
 }

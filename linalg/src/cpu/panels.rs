@@ -3,57 +3,53 @@
 //! faer's threads wait for each other at every panel. Here one factors the next panel while the others
 //! are still applying the last to the rest of the matrix.
 
-use faer::linalg::matmul::triangular::BlockStructure as Part;
+use cublas::Triangle::Lower;
 use faer::linalg::triangular_solve as solve;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, MatMut, MatRef, Par};
-use rayon::prelude::*;
 
-use super::products::{add_product, one_product};
-use super::{Cpu, Field};
+use super::products::one_product;
+use super::sharing::strips;
+use super::structured::add_to_triangle;
+use super::{ALONE, Cpu, Field};
 
 /// The least order that repays the threads.
 pub const LEAST_ORDER: usize = 256;
 
-const ALONE: Cpu = Cpu::single_threaded();
-
 fn width(order: usize) -> usize {
-    (order / 32).next_multiple_of(16).clamp(32, 256)
+    (order / 64).next_multiple_of(16).clamp(32, 256)
 }
 
 /// Runs `factor` on each panel, given its first column, after `update` has applied all the earlier
 /// ones to it. `update` gets a factored panel and its record, and a later panel with its distance.
 /// Each is passed from the factored panel's diagonal down.
 fn sweep<T: Field, R: Send + Sync, E: Send>(
+    cpu: Cpu,
     mut rest: MatMut<'_, T>,
     mut factor: impl FnMut(MatMut<'_, T>, usize) -> Result<R, E> + Send,
     update: impl Fn(MatRef<'_, T>, &R, MatMut<'_, T>, usize) + Sync,
 ) -> Result<Vec<R>, E> {
     let (n, width) = (rest.nrows(), width(rest.nrows()));
-    Cpu::new().inside(|| {
-        let mut records = vec![factor(rest.rb_mut().get_mut(.., ..width), 0)?];
-        for (step, start) in (width..n).step_by(width).enumerate() {
-            let (done, mut later) = rest.split_at_col_mut(width);
-            let (done, record) = (done.rb(), &records[step]);
-            let (mut next, others) = later.rb_mut().split_at_col_mut(width.min(n - start));
-            let ahead = || {
-                update(done, record, next.rb_mut(), width);
-                factor(next.get_mut(width.., ..), start)
-            };
-            let behind = || {
-                let panels = others.par_col_chunks_mut(width).enumerate().with_max_len(1);
-                panels.for_each(|(index, panel)| update(done, record, panel, (index + 2) * width));
-            };
-            let record = rayon::join(ahead, behind).0?;
-            records.push(record);
-            rest = later.get_mut(width.., ..);
+    let mut records = vec![factor(rest.rb_mut().get_mut(.., ..width), 0)?];
+    for (step, start) in (width..n).step_by(width).enumerate() {
+        let (done, mut later) = rest.split_at_col_mut(width);
+        let (done, record, mut next) = (done.rb(), &records[step], Some(&mut factor));
+        let panels = strips(later.rb_mut(), width).map(|panel| (panel, next.take()));
+        let factored = cpu.map(panels, |((mut panel, first), factor)| {
+            update(done, record, panel.rb_mut(), width + first);
+            factor.map(|factor| factor(panel.get_mut(width.., ..), start))
+        });
+        for record in factored.into_iter().flatten() {
+            records.push(record?);
         }
-        Ok(records)
-    })
+        rest = later.get_mut(width.., ..);
+    }
+    Ok(records)
 }
 
 /// `small` factors a diagonal block. The error is the first bad pivot.
 pub fn cholesky<T: Field>(
+    cpu: Cpu,
     a: MatMut<'_, T>,
     mut small: impl FnMut(MatMut<'_, T>) -> Result<(), usize> + Send,
 ) -> Result<(), usize> {
@@ -73,14 +69,11 @@ pub fn cholesky<T: Field>(
         let width = panel.ncols();
         let (top, below) = panel.get_mut(distance.., ..).split_at_row_mut(width);
         let (level, lower) = l.get(distance.., ..).split_at_row(width);
-        let (left, right) = (
-            ((level, Conj::No), Part::Rectangular),
-            (level.transpose(), Conj::Yes),
-        );
-        add_product(ALONE, (top, Part::TriangularLower), -T::ONE, left, right);
+        let right = (level.transpose(), Conj::Yes);
+        add_to_triangle(ALONE, (top, Lower), -T::ONE, (level, Conj::No), right);
         one_product(ALONE, -T::ONE, (lower, Conj::No), right, T::ONE, below);
     };
-    sweep(a, factor, update).map(drop)
+    sweep(cpu, a, factor, update).map(drop)
 }
 
 /// The rows that a panel's pivoting moves: each goes to the first index from the second.
@@ -102,6 +95,7 @@ fn move_rows<T: Field>(panel: MatMut<'_, T>, moves: &Moves) {
 
 /// `tall` factors a panel and gives the order of its rows, as this does for `a` in `order`.
 pub fn lu<T: Field>(
+    cpu: Cpu,
     mut a: MatMut<'_, T>,
     order: &mut [usize],
     mut tall: impl FnMut(MatMut<'_, T>, &mut [usize]) + Send,
@@ -144,12 +138,10 @@ pub fn lu<T: Field>(
             below,
         );
     };
-    let Ok(steps) = sweep(a.rb_mut(), factor, update);
-    a.par_col_chunks_mut(width / 4)
-        .enumerate()
-        .for_each(|(index, mut columns)| {
-            for (step, moves) in steps.iter().enumerate().skip(index / 4 + 1) {
-                move_rows(columns.rb_mut().get_mut(step * width.., ..), moves);
-            }
-        });
+    let Ok(steps) = sweep(cpu, a.rb_mut(), factor, update);
+    cpu.map(strips(a, width / 4), |(mut columns, first)| {
+        for (step, moves) in steps.iter().enumerate().skip(first / width + 1) {
+            move_rows(columns.rb_mut().get_mut(step * width.., ..), moves);
+        }
+    });
 }

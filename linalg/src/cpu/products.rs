@@ -1,44 +1,41 @@
-//! Products and triangular solves.
+//! General products: gemm, gemv and ger.
 
-use cublas::{OnHost, Result, Triangle, Triangular};
+use cublas::Result;
 use faer::linalg::matmul::matmul_with_conj;
-use faer::linalg::matmul::triangular::{self, BlockStructure as Part};
-use faer::linalg::triangular_solve as solve;
-use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Accum, Conj, MatMut, MatRef, unzip, zip};
+use faer::reborrow::ReborrowMut;
+use faer::{Accum, Conj, Mat, MatMut, MatRef, unzip, zip};
 
+use super::lanes::round_length;
+use super::sharing::{FETCH, GRAIN, work};
 use super::small::Product;
 use super::vectors::{pairs, vectorised};
-use super::views::{conj_if, inside, matrix, matrix_mut};
-use super::{Cpu, Field, In, Out, gemv, team};
-use crate::backend::{Action, RankUpdate};
-use crate::recipe::Native;
+use super::views::{inside, matrix, matrix_mut, slice_mut};
+use super::{ALONE, Cpu, Field, In, Out, columns};
 
-/// The multiplications or elements that one thread takes at a time.
-pub const GRAIN: usize = 1 << 16;
+/// The work from which faer's threads, which share the packing of the operands, beat tiles.
+const VAST: usize = 4_000_000_000;
 
-/// How many multiplications take as long as fetching one element.
-pub const FETCH: usize = 3;
+/// What is stored, and whether it is to be conjugated.
+pub type Factor<'a, T> = (MatRef<'a, T>, Conj);
 
-/// About the elements in a cache line.
-const LINE: usize = 16;
-
-fn work(sizes: [usize; 3]) -> usize {
-    sizes.into_iter().fold(1, usize::saturating_mul)
+/// The work of a product with these sizes: its multiplications, or else the fetching of its operands.
+fn product_work<T: Field>([m, n, k]: [usize; 3]) -> usize {
+    let fetched = (m * n).saturating_add(k.saturating_mul(m + n));
+    work::<T, 3>([m, n, k]).max(work::<T, 2>([FETCH, fetched]))
 }
 
 /// The engines for sharing out `count` members and for working on each, and the members in a share.
 /// Many members are shared out whole; a few large ones are each worked on by all the threads.
 pub fn share(cpu: Cpu, count: usize, each: usize) -> (Cpu, Cpu, usize) {
-    let (alone, grain) = (Cpu::single_threaded(), GRAIN / each.max(1));
+    let grain = 4 * GRAIN / each.max(1);
     match count > 1 && (each < 1 << 26 || 2 * count >= cpu.threads()) {
-        true => (cpu.for_work(count.saturating_mul(each)), alone, grain),
-        false => (alone, cpu.for_work(each), grain),
+        true => (cpu.for_work(count.saturating_mul(each)), ALONE, grain),
+        false => (ALONE, cpu.for_work(each), grain),
     }
 }
 
 /// C ← β·C, without reading C if β is 0.
-fn scale<T: Field>(cpu: Cpu, beta: T, c: MatMut<'_, T>) {
+pub fn scale<T: Field>(cpu: Cpu, beta: T, c: MatMut<'_, T>) {
     if beta == T::ONE {
         return;
     }
@@ -51,13 +48,14 @@ fn scale<T: Field>(cpu: Cpu, beta: T, c: MatMut<'_, T>) {
         true => c.fill(T::ZERO),
         false => vectorised(|| zip!(c).for_each(|unzip!(c)| *c = beta * *c)),
     };
-    cpu.for_work(work([FETCH, c.nrows(), c.ncols()])).divide(
-        (c.ncols(), GRAIN / c.nrows().max(1)),
-        c,
-        &MatMut::split_at_col_mut,
-        &leaf,
-        &|(), ()| (),
-    );
+    cpu.for_work(work::<T, 3>([FETCH, c.nrows(), c.ncols()]))
+        .divide(
+            (c.ncols(), GRAIN / c.nrows().max(1)),
+            c,
+            &MatMut::split_at_col_mut,
+            &leaf,
+            &|(), ()| (),
+        );
 }
 
 pub fn general<T: Field>(
@@ -72,7 +70,7 @@ pub fn general<T: Field>(
         return Ok(());
     }
     let ([m, n, count], k) = (c.layout().shape(), a.ncols().max(1));
-    let each = work([m, n, k]).max(work([FETCH, m, n.max(k)]));
+    let each = product_work::<T>([m, n, k]);
     let (outer, inner, grain) = share(cpu, count, each);
     outer.divide(
         (count, grain),
@@ -113,245 +111,162 @@ pub fn general<T: Field>(
     Ok(())
 }
 
+/// C ← α·A·B + β·C
 pub fn one_product<T: Field>(
     cpu: Cpu,
     alpha: T,
-    (a, conj_a): (MatRef<'_, T>, Conj),
-    (b, conj_b): (MatRef<'_, T>, Conj),
+    (a, conj_a): Factor<'_, T>,
+    (b, conj_b): Factor<'_, T>,
+    beta: T,
+    c: MatMut<'_, T>,
+) {
+    let sizes @ [m, n, k] = [c.nrows(), c.ncols(), a.ncols()];
+    if alpha == T::ZERO || sizes.contains(&0) {
+        return scale(cpu, beta, c);
+    }
+    // What follows expects C to lie in columns.
+    if n > 1 && (m == 1 || c.row_stride().abs() > c.col_stride().abs()) {
+        let (a, b) = ((b.transpose(), conj_b), (a.transpose(), conj_a));
+        return one_product(cpu, alpha, a, b, beta, c.transpose_mut());
+    }
+    let work = product_work::<T>(sizes);
+    let cpu = cpu.for_work(work);
+    if cpu.threads() == 1 {
+        return on_one_thread(alpha, (a, conj_a), (b, conj_b), beta, c);
+    }
+    if suits_slabs(cpu, a, n) {
+        return by_slabs(
+            cpu,
+            cpu.pieces(work),
+            alpha,
+            (a, conj_a),
+            (b, conj_b),
+            beta,
+            c,
+        );
+    }
+    if work > VAST && m.min(n).min(k) >= 256 {
+        return by_faer(cpu, alpha, (a, conj_a), (b, conj_b), beta, c);
+    }
+    // Each tile of a gemm packs its operands anew.
+    let most = if k > 1 && n > 1 { 2 } else { usize::MAX };
+    let pieces = cpu.pieces(work).min(cpu.threads().saturating_mul(most));
+    cpu.each_tile(c, tile::<T>(sizes, pieces), |c, [row, col]| {
+        let a = (a.subrows(row, c.nrows()), conj_a);
+        let b = (b.subcols(col, c.ncols()), conj_b);
+        match n == 1 && k > 8 && c.nrows() <= GRAIN {
+            // The tile would be written many times, and shares cache lines with its neighbours.
+            true => add_sum(beta, c, product(alpha, a, b)),
+            false => on_one_thread(alpha, a, b, beta, c),
+        }
+    });
+}
+
+/// α·A·B
+fn product<T: Field>(alpha: T, a: Factor<'_, T>, b: Factor<'_, T>) -> Mat<T> {
+    let mut sum = Mat::zeros(a.0.nrows(), b.0.ncols());
+    on_one_thread(alpha, a, b, T::ONE, sum.as_mut());
+    sum
+}
+
+/// C ← `sum` + β·C
+fn add_sum<T: Field>(beta: T, mut c: MatMut<'_, T>, sum: Mat<T>) {
+    scale(ALONE, beta, c.rb_mut());
+    c += sum;
+}
+
+fn on_one_thread<T: Field>(
+    alpha: T,
+    (a, conj_a): Factor<'_, T>,
+    (b, conj_b): Factor<'_, T>,
     beta: T,
     mut c: MatMut<'_, T>,
 ) {
-    let threads = cpu.threads().min(team::SEATS);
-    if threads > 1 && alpha != T::ZERO && c.ncols() == 1 && gemv::suits_slabs(a, threads) {
-        return gemv::by_slabs(threads, alpha, (a, conj_a), (b, conj_b), beta, c);
+    let is_plain = T::IS_REAL || (conj_a, conj_b) == (Conj::No, Conj::No);
+    if c.ncols() > 1 || !is_plain || a.row_stride() != 1 || c.row_stride() != 1 {
+        return by_faer(ALONE, alpha, (a, conj_a), (b, conj_b), beta, c);
     }
-    if threads > 1 && (a.ncols() == 1 || c.nrows().min(c.ncols()) == 1) {
-        // Each thread takes whole columns of C, or else whole rows.
-        let by_columns =
-            c.nrows() == 1 || (c.ncols() > 1 && c.row_stride().abs() <= c.col_stride().abs());
-        let len = if by_columns { c.ncols() } else { c.nrows() };
-        if len >= LINE * threads / 2 {
-            let ([a, b], c) = match by_columns {
-                true => (
-                    [(b.transpose(), conj_b), (a.transpose(), conj_a)],
-                    c.transpose_mut(),
-                ),
-                false => ([(a, conj_a), (b, conj_b)], c),
-            };
-            let rows = len.div_ceil(threads).next_multiple_of(LINE / 2);
-            let mut rest = Some((a.0, c));
-            let strips = std::iter::from_fn(|| {
-                let (a, c) = rest.take().filter(|(a, _)| a.nrows() > 0)?;
-                let rows = rows.min(a.nrows());
-                let (strip, later) = pairs(a.split_at_row(rows), c.split_at_row_mut(rows));
-                rest = Some(later);
-                Some(strip)
-            });
-            return team::each(strips, |(strip, mut c)| {
-                let run = |c: MatMut<'_, T>| {
-                    one_product(Cpu::single_threaded(), alpha, (strip, a.1), b, beta, c)
-                };
-                if strip.ncols() == 1 {
-                    return run(c);
-                }
-                // faer writes C for each column of A, and neighbouring strips share a cache line.
-                let mut own = c.to_owned();
-                run(own.as_mut());
-                c.copy_from(&own);
-            });
-        }
-    }
-    let nothing_to_add = alpha == T::ZERO || a.ncols() == 0;
-    let replace = beta == T::ZERO && !nothing_to_add && c.ncols() > 1;
+    // faer would pass over C once for each column of A.
+    scale(ALONE, beta, c.rb_mut());
+    columns::add_product(alpha, a, b.col(0), slice_mut(c.col_mut(0)));
+}
+
+fn by_faer<T: Field>(
+    cpu: Cpu,
+    alpha: T,
+    (a, conj_a): Factor<'_, T>,
+    (b, conj_b): Factor<'_, T>,
+    beta: T,
+    mut c: MatMut<'_, T>,
+) {
+    let replace = beta == T::ZERO && c.ncols() > 1;
     if !replace {
         scale(cpu, beta, c.rb_mut());
     }
-    if !nothing_to_add && !gemv::add_by_fours(alpha, (a, conj_a), (b, conj_b), c.rb_mut()) {
-        let accumulate = if replace { Accum::Replace } else { Accum::Add };
-        matmul_with_conj(c, accumulate, a, conj_a, b, conj_b, alpha, cpu.par());
-    }
+    let accumulate = if replace { Accum::Replace } else { Accum::Add };
+    matmul_with_conj(c, accumulate, a, conj_a, b, conj_b, alpha, cpu.par());
 }
 
-/// `part` of C += α·(`a_part` of A)·B
-pub fn add_product<T: Field>(
-    cpu: Cpu,
-    (c, part): (MatMut<'_, T>, Part),
-    alpha: T,
-    ((a, conj_a), a_part): ((MatRef<'_, T>, Conj), Part),
-    (b, conj_b): (MatRef<'_, T>, Conj),
-) {
-    let par = cpu.for_work(work([c.nrows(), c.ncols(), a.ncols()])).par();
-    if c.nrows() > 0 && c.ncols() > 0 && a.ncols() > 0 {
-        triangular::matmul_with_conj(
-            c,
-            part,
-            Accum::Add,
-            a,
-            a_part,
-            conj_a,
-            b,
-            Part::Rectangular,
-            conj_b,
-            alpha,
-            par,
-        );
-    }
-}
-
-pub fn real_part<T: Field>(value: T) -> T {
-    T::narrow(value.widen().re.into())
-}
-
-pub fn rank_update<T: Field>(cpu: Cpu, update: RankUpdate<'_, T, OnHost>, c: Out<'_, T, 2>) {
-    let RankUpdate {
-        mirror,
-        alpha,
-        a,
-        b,
-        beta,
-    } = update;
-    let (mut c, n, lower) = (matrix_mut(c), a.nrows(), mirror.triangle == Triangle::Lower);
-    if beta == T::ONE && (alpha == T::ZERO || a.is_empty()) {
-        return;
-    }
-    let clear_imaginary = |c: MatMut<'_, T>| {
-        if mirror.hermitian {
-            zip!(c.diagonal_mut().column_vector_mut()).for_each(|unzip!(c)| *c = real_part(*c));
-        }
+/// The shape of tile that cuts C into no more than `pieces`, with the least to do for each.
+fn tile<T: Field>([m, n, k]: [usize; 3], pieces: usize) -> [usize; 2] {
+    /// Starting on a column of C takes about as long as fetching this many elements.
+    const COLUMN: usize = 64;
+    let shape = |down: usize| {
+        let height = round_length::<T>(m.div_ceil(down));
+        [height.min(m), n.div_ceil(pieces / down)]
     };
-    clear_imaginary(c.rb_mut());
-    for j in 0..n {
-        let rows = if lower { j..n } else { 0..j + 1 };
-        scale(
-            Cpu::single_threaded(),
-            beta,
-            c.rb_mut().get_mut(rows, j..j + 1),
-        );
+    let cost = |&[height, width]: &[usize; 2]| {
+        let fetched = k
+            .saturating_mul(height + width)
+            .saturating_add(COLUMN * width);
+        (k.saturating_mul(height * width) / (2 * FETCH)).saturating_add(fetched)
+    };
+    (1..=pieces).map(shape).min_by_key(cost).unwrap_or([m, n])
+}
+
+/// Whether it is better to cut the sums than a result with `n` columns: because that is small, or
+/// because strips of its rows would leave each thread short runs of A to fetch from afar.
+fn suits_slabs<T: Field>(cpu: Cpu, a: MatRef<'_, T>, n: usize) -> bool {
+    let ((m, k), threads) = (a.shape(), cpu.threads());
+    if n > 1 || a.row_stride() != 1 {
+        return k / threads >= 2 * m.max(n) && m * n <= 1 << 14;
     }
-    if alpha == T::ZERO {
-        return;
-    }
-    let part = if lower {
-        Part::TriangularLower
+    let longest_short_run = if cpu.caches_hold::<T>(2 * m * k) {
+        128
     } else {
-        Part::TriangularUpper
+        16 << 10
     };
-    let mut add = |alpha, left: In<'_, T, 2>, right: In<'_, T, 2>| {
-        let right = if mirror.hermitian {
-            right.adjoint()
-        } else {
-            right.t()
-        };
-        add_product(
-            cpu,
-            (c.rb_mut(), part),
-            alpha,
-            (matrix(left), Part::Rectangular),
-            matrix(right),
-        );
-    };
-    add(alpha, a, b.unwrap_or(a));
-    if let Some(b) = b {
-        add(
-            if mirror.hermitian {
-                alpha.conjugate()
-            } else {
-                alpha
-            },
-            b,
-            a,
-        );
-    }
-    clear_imaginary(c);
+    k / threads >= 8 && m / threads * size_of::<T>() < longest_short_run
 }
 
-/// C ← α·A·B + β·C, where `a` holds the lower triangle of A.
-pub fn mirrored<T: Field>(
+/// C ← α·A·B + β·C, as a sum of the products of slabs of A's columns and B's rows.
+fn by_slabs<T: Field>(
     cpu: Cpu,
-    hermitian: bool,
+    pieces: usize,
     alpha: T,
-    a: In<'_, T, 2>,
-    b: In<'_, T, 2>,
+    (a, conj_a): Factor<'_, T>,
+    (b, conj_b): Factor<'_, T>,
     beta: T,
-    c: Out<'_, T, 2>,
+    c: MatMut<'_, T>,
 ) {
-    let (mut c, b) = (matrix_mut(c), matrix(b));
-    scale(cpu, beta, c.rb_mut());
-    if alpha == T::ZERO {
-        return;
-    }
-    let upper = if hermitian { a.adjoint() } else { a.t() };
-    for half in [
-        (matrix(a), Part::StrictTriangularLower),
-        (matrix(upper), Part::StrictTriangularUpper),
-    ] {
-        add_product(cpu, (c.rb_mut(), Part::Rectangular), alpha, half, b);
-    }
-    let (a, conj_a) = matrix(a);
-    for (c, column) in c.col_iter_mut().zip(b.0.col_iter()) {
-        zip!(c, a.diagonal().column_vector(), column).for_each(|unzip!(c, d, value)| {
-            let d = if hermitian {
-                real_part(*d)
-            } else {
-                conj_if(conj_a, *d)
-            };
-            *c += alpha * (d * conj_if(b.1, *value));
-        });
-    }
-}
-
-pub fn triangular<T: Field>(
-    cpu: Cpu,
-    action: Action,
-    alpha: T,
-    a: Triangular<In<'_, T, 2>>,
-    b: Out<'_, T, 2>,
-) -> Result<()> {
-    if action == Action::Solve || alpha == T::ZERO {
-        let mut b = matrix_mut(b);
-        scale(cpu, alpha, b.rb_mut());
-        if alpha != T::ZERO {
-            substitute(cpu, a, b);
-        }
-        return Ok(());
-    }
-    let part = match (a.triangle(), a.is_unit()) {
-        (Triangle::Lower, false) => Part::TriangularLower,
-        (Triangle::Lower, true) => Part::UnitTriangularLower,
-        (Triangle::Upper, false) => Part::TriangularUpper,
-        (Triangle::Upper, true) => Part::UnitTriangularUpper,
-    };
-    let before = cpu.duplicate_matrix(b.view())?;
-    let mut b = matrix_mut(b);
-    scale(cpu, T::ZERO, b.rb_mut());
-    add_product(
-        cpu,
-        (b, Part::Rectangular),
-        alpha,
-        (matrix(*a.matrix()), part),
-        matrix(before.view()),
-    );
-    Ok(())
-}
-
-/// B ← A⁻¹·B
-pub fn substitute<T: Field>(cpu: Cpu, a: Triangular<In<'_, T, 2>>, b: MatMut<'_, T>) {
-    let par = cpu
-        .for_work(work([b.nrows(), b.nrows(), b.rb().ncols()]))
-        .par();
-    let (stored, conj) = matrix(*a.matrix());
-    match (a.triangle(), a.is_unit()) {
-        (Triangle::Lower, false) => {
-            solve::solve_lower_triangular_in_place_with_conj(stored, conj, b, par)
-        }
-        (Triangle::Lower, true) => {
-            solve::solve_unit_lower_triangular_in_place_with_conj(stored, conj, b, par)
-        }
-        (Triangle::Upper, false) => {
-            solve::solve_upper_triangular_in_place_with_conj(stored, conj, b, par)
-        }
-        (Triangle::Upper, true) => {
-            solve::solve_unit_upper_triangular_in_place_with_conj(stored, conj, b, par)
-        }
-    }
+    let ((m, n), k) = (c.shape(), a.ncols());
+    // More than a slab each is not worth sums that come near the slab's own size.
+    let pieces = cpu.threads() * (pieces.min(k / 32) / cpu.threads()).max(1);
+    let sums = cpu.map(0..pieces, |piece| {
+        let slab = piece * k / pieces..(piece + 1) * k / pieces;
+        product(
+            alpha,
+            (a.get(.., slab.clone()), conj_a),
+            (b.get(slab, ..), conj_b),
+        )
+    });
+    // The sums are in other cores' caches, which is several times as far.
+    let cpu = cpu.for_work(work::<T, 4>([16 * FETCH, m, n, pieces]));
+    cpu.each_tile(c, tile::<T>([m, n, 1], cpu.threads()), |c, [row, col]| {
+        let (rows, cols) = c.shape();
+        let mut total = Mat::<T>::zeros(rows, cols);
+        sums.iter()
+            .for_each(|sum| total += sum.submatrix(row, col, rows, cols));
+        add_sum(beta, c, total);
+    });
 }

@@ -1,28 +1,28 @@
 //! QR with column pivoting.
 //!
 //! faer's own lets rounding error in a column's norm outrank a faint column, which gives a wrong rank.
-//! This one is blocked over faer's products, and leaves its reflectors in faer's form.
+//! This one gathers reflectors into blocks while the matrix is too large for the caches, and then
+//! applies each at once.
 
 use cublas::Triangle::Upper;
 use cublas::{OnHost, Result, Structure};
-use faer::dyn_stack::MemStack;
-use faer::linalg::householder;
 use faer::perm::{swap_cols_idx, swap_rows_idx};
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Conj, MatMut, MatRef, Par, unzip, zip};
+use faer::{Col, ColRef, Conj, Mat, MatMut, MatRef, unzip, zip};
 
-use super::products::{FETCH, one_product, substitute};
+use super::lanes::round_length;
+use super::products::one_product;
+use super::reflectors::{self, BLOCK as PANEL};
+use super::sharing::strips;
+use super::structured::substitute;
 use super::vectors::norm;
-use super::views::{matrix, matrix_mut};
-use super::{Cpu, Field, In, workspace};
+use super::views::{matrix, matrix_mut, slice};
+use super::{Cpu, Field, In, columns};
 use crate::backend::{Orthogonal, Summary};
 use crate::number::widen_real;
 use crate::pivoting::{Column, check_scale, largest};
 use crate::recipe::Native;
 use crate::{Matrix, Number};
-
-/// The most reflectors that are applied as one block.
-const PANEL: usize = 32;
 
 struct Qr<T: Number> {
     cpu: Cpu,
@@ -37,20 +37,31 @@ pub fn factor<T: Field>(
     a: In<'_, T, 2>,
 ) -> Result<(Box<dyn Orthogonal<T, OnHost>>, Summary)> {
     let (m, n, mut packed) = (a.nrows(), a.ncols(), cpu.duplicate_matrix(a)?);
-    let cpu = cpu.for_work((m * n).saturating_mul(m.min(n)) / 16);
-    let mut blocks = cpu.zero_matrix(PANEL.min(m.min(n)).max(1), m.min(n))?;
-    let mut weights = cpu.zero_matrix(n, PANEL + 1)?;
-    let mut work = Reduction {
-        cpu,
-        a: matrix_mut(packed.view_mut()),
-        weights: matrix_mut(weights.view_mut()),
-        columns: Column::all(n),
-        start: 0,
-    };
-    work.measure(0, 0..n);
-    check_scale::<T>(&work.columns)?;
-    cpu.inside(|| work.run(matrix_mut(blocks.view_mut())));
-    let permutation = Vec::from_iter(work.columns.iter().map(|column| column.index));
+    let (cpu, mut a) = (cpu.for_pass::<T>(m * n), matrix_mut(packed.view_mut()));
+    let (mut columns, mut taus) = (Column::all(n), Vec::with_capacity(m.min(n)));
+    (columns.iter_mut().zip(a.rb().col_iter())).for_each(|(known, column)| measure(known, column));
+    check_scale::<T>(&columns)?;
+
+    let fits = |k: usize| cpu.caches_hold::<T>(round_length::<T>(m - k).saturating_mul(n - k));
+    if !fits(0) {
+        let mut weights = cpu.zero_matrix(n, PANEL + 1)?;
+        let mut work = Blocked {
+            cpu,
+            a: a.rb_mut(),
+            weights: matrix_mut(weights.view_mut()),
+            columns: &mut columns,
+            start: 0,
+        };
+        for k in 0..m.min(n) {
+            if work.start == k && fits(k) {
+                break;
+            }
+            taus.push(work.step(k));
+        }
+    }
+    finish_in_cache(cpu, a, &mut columns, &mut taus);
+    let permutation = Vec::from_iter(columns.iter().map(|column| column.index));
+    let blocks = reflectors::factors(cpu, matrix(packed.view()).0, &taus)?;
     let summary = Summary::new(&packed.view().diagonal().to_vec()?, &[], &permutation);
     Ok((
         Box::new(Qr {
@@ -63,14 +74,65 @@ pub fn factor<T: Field>(
     ))
 }
 
+fn measure<T: Field>(known: &mut Column, column: ColRef<'_, T>) {
+    known.set_norm(widen_real::<T>(norm(column)));
+}
+
+/// Applies each further reflector at once, with whole columns for each thread. It works on a copy
+/// whose columns are padded with zeros to whole, aligned registers.
+fn finish_in_cache<T: Field>(
+    cpu: Cpu,
+    a: MatMut<'_, T>,
+    columns: &mut [Column],
+    taus: &mut Vec<T>,
+) {
+    let done = taus.len();
+    let (mut above, mut a) = a.get_mut(.., done..).split_at_row_mut(done);
+    let ((m, n), columns) = (a.shape(), &mut columns[done..]);
+    if m.min(n) == 0 {
+        return;
+    }
+    let mut padded = Mat::<T>::zeros(round_length::<T>(m), n);
+    padded.get_mut(..m, ..).copy_from(a.rb());
+    let mut v = Col::<T>::zeros(padded.nrows());
+    for k in 0..m.min(n) {
+        let pivot = k + largest(&columns[k..]);
+        swap_cols_idx(above.rb_mut(), k, pivot);
+        swap_cols_idx(padded.as_mut(), k, pivot);
+        columns.swap(k, pivot);
+
+        let (head, tau) = reflectors::make(padded.get_mut(k.., k));
+        v.get_mut(k..).copy_from(padded.get(k.., k));
+        padded[(k, k)] = head;
+        taus.push(tau);
+
+        // v is zero in the finished rows of its first register.
+        let top = k - k % round_length::<T>(1);
+        let (rest, scale) = (padded.get_mut(top.., k + 1..), reflectors::scale(tau));
+        let cpu = cpu.for_pass::<T>(rest.nrows() * rest.ncols());
+        let width = rest.ncols().div_ceil(cpu.threads()).max(1);
+        let pieces = strips(rest, width).zip(columns[k + 1..].chunks_mut(width));
+        cpu.map(pieces, |((mut strip, _), known)| {
+            columns::reflect(scale, slice(v.get(top..)), strip.rb_mut());
+            for (column, known) in strip.rb().get(k - top.., ..).col_iter().zip(known) {
+                if known.shrink::<T>(column[0].widen()) {
+                    measure(known, column.get(1..));
+                }
+            }
+        });
+        v[k] = T::ZERO;
+    }
+    a.copy_from(padded.get(..m, ..));
+}
+
 /// A factorization under way. Below the finished rows, the unfinished columns still lack the reflectors
 /// from column `start` on: the update is A ← A − V·`weights`ᵀ.
-struct Reduction<'a, T> {
+struct Blocked<'a, T> {
     cpu: Cpu,
     a: MatMut<'a, T>,
     /// Its last column is spare room.
     weights: MatMut<'a, T>,
-    columns: Vec<Column>,
+    columns: &'a mut [Column],
     start: usize,
 }
 
@@ -82,58 +144,36 @@ fn multiply<T: Field>(
     b: (MatRef<'_, T>, Conj),
     c: MatMut<'_, T>,
 ) {
-    let work = (a.nrows() * a.ncols()).saturating_mul(c.ncols().max(2 * FETCH));
-    one_product(cpu.for_work(work), alpha, (a, Conj::No), b, beta, c);
+    one_product(cpu, alpha, (a, Conj::No), b, beta, c);
 }
 
-impl<T: Field> Reduction<'_, T> {
-    /// Computes the norms of these columns from `row` down.
-    fn measure(&mut self, row: usize, columns: impl IntoIterator<Item = usize>) {
-        for j in columns {
-            self.columns[j].set_norm(widen_real::<T>(norm(self.a.rb().get(row.., j))));
-        }
-    }
-
-    fn run(&mut self, mut blocks: MatMut<'_, T>) {
-        let (size, steps) = blocks.shape();
-        for k in 0..steps {
-            let pivot = k + largest(&self.columns[k..]);
-            swap_cols_idx(self.a.rb_mut(), k, pivot);
-            swap_rows_idx(self.weights.rb_mut(), k, pivot);
-            self.columns.swap(k, pivot);
-            blocks[(k % size, k)] = self.reflect(k);
-
-            let row = |j: &usize| self.columns[*j].shrink::<T>(self.a[(k, *j)].widen());
-            let stale = Vec::from_iter((k + 1..self.a.ncols()).filter(row));
-            if !stale.is_empty() || k + 1 - self.start == PANEL {
-                let (v, rest) = self.a.rb_mut().get_mut(k + 1.., ..).split_at_col_mut(k + 1);
-                let weights = self
-                    .weights
-                    .rb()
-                    .get(k + 1.., ..k + 1 - self.start)
-                    .transpose();
-                multiply(
-                    self.cpu,
-                    [-T::ONE, T::ONE],
-                    v.rb().get(.., self.start..),
-                    (weights, Conj::No),
-                    rest,
-                );
-                self.start = k + 1;
-                self.measure(k + 1, stale);
+impl<T: Field> Blocked<'_, T> {
+    /// Finishes column and row `k` with a reflector, and returns its τ.
+    fn step(&mut self, k: usize) -> T {
+        let pivot = k + largest(&self.columns[k..]);
+        swap_cols_idx(self.a.rb_mut(), k, pivot);
+        self.columns.swap(k, pivot);
+        swap_rows_idx(self.weights.rb_mut(), k, pivot);
+        let tau = self.reflect(k);
+        let row = |j: &usize| self.columns[*j].shrink::<T>(self.a[(k, *j)].widen());
+        let stale = Vec::from_iter((k + 1..self.a.ncols()).filter(row));
+        if !stale.is_empty() || k + 1 - self.start == PANEL {
+            let (v, rest) = self.a.rb_mut().get_mut(k + 1.., ..).split_at_col_mut(k + 1);
+            let weights = self.weights.rb().get(k + 1.., ..k + 1 - self.start);
+            let (v, weights) = (
+                v.rb().get(.., self.start..),
+                (weights.transpose(), Conj::No),
+            );
+            multiply(self.cpu, [-T::ONE, T::ONE], v, weights, rest);
+            self.start = k + 1;
+            for j in stale {
+                measure(&mut self.columns[j], self.a.rb().get(k + 1.., j));
             }
         }
-        for first in (0..steps).step_by(size) {
-            let len = size.min(steps - first);
-            let (block, v) = (
-                blocks.rb_mut().get_mut(..len, first..first + len),
-                self.a.rb().get(first.., first..first + len),
-            );
-            householder::upgrade_householder_factor(block, v, len, 1, Par::Seq);
-        }
+        tau
     }
 
-    /// Finishes column and row `k` with the reflector I − v·vᴴ/τ, and returns τ.
+    /// Finishes only column and row `k`, and leaves the rest of the reflection in `weights`.
     fn reflect(&mut self, k: usize) -> T {
         let (cpu, done, [one, zero]) = (self.cpu, k - self.start, [T::ONE, T::ZERO]);
         let (panel, rest) = self
@@ -146,12 +186,8 @@ impl<T: Field> Reduction<'_, T> {
         let own = weights.rb().get(k..k + 1, ..done).transpose();
         multiply(cpu, [-one, one], panel.rb(), (own, Conj::No), v.rb_mut());
 
-        let mut head = std::mem::replace(&mut v[(0, 0)], one);
-        let tau = householder::make_householder_in_place(&mut head, v.rb_mut().get_mut(1.., 0)).tau;
-        let (scale, conjugate) = (
-            T::from_real(num_traits::Float::recip(tau)),
-            (v.rb(), Conj::Yes),
-        );
+        let (head, tau) = reflectors::make(v.rb_mut().col_mut(0));
+        let (scale, conjugate) = (reflectors::scale(tau), (v.rb(), Conj::Yes));
         let mut weights = weights.get_mut(k + 1.., ..done + 1);
         let (earlier, mut new) = weights.rb_mut().split_at_col_mut(done);
         let mut overlaps = spare.rb_mut().get_mut(..done, ..);
@@ -190,46 +226,15 @@ impl<T: Field> Reduction<'_, T> {
         zip!(rest.rb_mut().row_mut(0).transpose_mut(), change.rb().col(0))
             .for_each(|unzip!(a, change)| *a -= *change);
         v[(0, 0)] = head;
-        T::from_real(tau)
+        tau
     }
 }
 
 impl<T: Field> Qr<T> {
     /// B ← Q·B, or Qᴴ·B.
     fn reflect(&self, b: &mut Matrix<T, OnHost>, adjoint: bool) -> Result<()> {
-        let ([block, count], [rows, cols]) = (self.blocks.shape(), b.shape());
-        if count == 0 || cols == 0 {
-            return Ok(());
-        }
-        let (basis, blocks) = (
-            matrix(self.packed.view().cols(..count)?).0,
-            matrix(self.blocks.view()).0,
-        );
-        let needed = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<T>(
-            rows, block, cols,
-        );
-        let (b, par, mut memory) = (matrix_mut(b.view_mut()), self.cpu.par(), workspace(needed)?);
-        let stack = MemStack::new(&mut memory);
-        if adjoint {
-            householder::apply_block_householder_sequence_transpose_on_the_left_in_place_with_conj(
-                basis,
-                blocks,
-                Conj::Yes,
-                b,
-                par,
-                stack,
-            );
-        } else {
-            householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
-                basis,
-                blocks,
-                Conj::No,
-                b,
-                par,
-                stack,
-            );
-        }
-        Ok(())
+        let (basis, b) = (matrix(self.packed.view()).0, matrix_mut(b.view_mut()));
+        reflectors::apply(self.cpu, basis, &self.blocks, adjoint, b)
     }
 }
 

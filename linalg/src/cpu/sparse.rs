@@ -4,7 +4,7 @@ use cublas::{OnHost, Result, Triangle};
 use faer::MatMut;
 use faer::sparse::linalg::matmul::sparse_sparse_matmul;
 
-use super::products::GRAIN;
+use super::sharing::{FETCH, GRAIN};
 use super::vectors::pairs;
 use super::views::{matrix, matrix_mut};
 use super::{Cpu, Field, In, Out};
@@ -77,8 +77,10 @@ impl<T: RealNumber + Field> Operator<T, OnHost> for Rows<T> {
             }
         };
         let each_row = (self.a.nonzeros() / rows.max(1) + 1).saturating_mul(x.ncols().max(1));
-        self.cpu.divide(
-            (rows, GRAIN / each_row),
+        // An entry costs about as much as fetching several that are adjacent.
+        let cpu = (self.cpu).for_work(rows.saturating_mul(each_row).saturating_mul(4 * FETCH));
+        cpu.divide(
+            (rows, GRAIN / 8 / each_row),
             (matrix_mut(y), 0),
             &|(y, first), at| pairs(y.split_at_row_mut(at), (first, first + at)),
             &leaf,

@@ -4,16 +4,16 @@ use faer::linalg::matmul::dot::inner_prod;
 use faer::{ColMut, ColRef, Conj, unzip, zip};
 use num_traits::Float as _;
 
-use super::products::FETCH;
+use super::sharing::{FETCH, work};
 use super::views::{conj_if, matrix, matrix_mut};
-use super::{Cpu, Field, In, Out, Real, team};
+use super::{Cpu, Field, In, Out, Real};
 use crate::number::{epsilon, narrow_real};
 
 /// The elements that one thread takes at a time.
-const GRAIN: usize = 1 << 15;
+const GRAIN: usize = 1 << 14;
 
-fn for_length(cpu: Cpu, len: usize) -> Cpu {
-    cpu.for_work(len.saturating_mul(FETCH))
+fn for_length<T: Field>(cpu: Cpu, len: usize) -> Cpu {
+    cpu.for_work(work::<T, 2>([2 * FETCH, len]))
 }
 
 fn column<T: Field>(x: In<'_, T, 1>) -> (ColRef<'_, T>, Conj) {
@@ -40,7 +40,7 @@ pub fn abs1<T: Field>(value: T) -> f64 {
 
 pub fn scal<T: Field>(cpu: Cpu, alpha: T, x: Out<'_, T, 1>) {
     let leaf = |x: ColMut<'_, T>| vectorised(|| zip!(x).for_each(|unzip!(x)| *x = alpha * *x));
-    for_length(cpu, x.len()).divide(
+    for_length::<T>(cpu, x.len()).divide(
         (x.len(), GRAIN),
         column_mut(x),
         &ColMut::split_at_row_mut,
@@ -57,7 +57,7 @@ pub fn combine<T: Field>(
     rule: impl Fn(T, T) -> T + Sync,
 ) {
     let (x, conj) = column(x);
-    for_length(cpu, x.nrows()).divide(
+    for_length::<T>(cpu, x.nrows()).divide(
         (x.nrows(), GRAIN),
         (x, column_mut(y)),
         &|(x, y), at| pairs(x.split_at_row(at), y.split_at_row_mut(at)),
@@ -69,7 +69,7 @@ pub fn combine<T: Field>(
 }
 
 pub fn swap<T: Field>(cpu: Cpu, x: Out<'_, T, 1>, y: Out<'_, T, 1>) {
-    for_length(cpu, x.len()).divide(
+    for_length::<T>(cpu, x.len()).divide(
         (x.len(), GRAIN),
         (column_mut(x), column_mut(y)),
         &|(x, y), at| pairs(x.split_at_row_mut(at), y.split_at_row_mut(at)),
@@ -80,28 +80,18 @@ pub fn swap<T: Field>(cpu: Cpu, x: Out<'_, T, 1>, y: Out<'_, T, 1>) {
 
 pub fn dot<T: Field>(cpu: Cpu, x: In<'_, T, 1>, y: In<'_, T, 1>) -> T {
     let ((x, conj_x), (y, conj_y)) = (column(x), column(y));
-    // The runs don't depend on the threads, so neither does the result.
-    const RUN: usize = GRAIN / 4;
-    let of_run = |start: usize| {
-        let run = start..x.nrows().min(start + RUN);
-        inner_prod(x.get(run.clone()).transpose(), conj_x, y.get(run), conj_y)
-    };
-    if x.nrows() <= RUN {
-        return of_run(0);
-    }
-    let mut sums = vec![T::ZERO; x.nrows().div_ceil(RUN)];
-    let each = sums.len().div_ceil(for_length(cpu, x.nrows()).threads());
-    team::each(sums.chunks_mut(each).enumerate(), |(part, sums)| {
-        (part * each..)
-            .zip(sums)
-            .for_each(|(run, sum)| *sum = of_run(run * RUN));
-    });
-    ColRef::from_slice(&sums).sum()
+    for_length::<T>(cpu, x.nrows()).divide(
+        (x.nrows(), GRAIN),
+        (x, y),
+        &|(x, y), at| pairs(x.split_at_row(at), y.split_at_row(at)),
+        &|(x, y)| inner_prod(x.transpose(), conj_x, y, conj_y),
+        &|left, right| left + right,
+    )
 }
 
 pub fn asum<T: Field>(cpu: Cpu, x: In<'_, T, 1>) -> Real<T> {
     let leaf = |x: ColRef<'_, T>| x.norm_l1();
-    for_length(cpu, x.len()).divide(
+    for_length::<T>(cpu, x.len()).divide(
         (x.len(), GRAIN),
         column(x).0,
         &ColRef::split_at_row,
@@ -119,7 +109,7 @@ pub fn nrm2<T: Field>(cpu: Cpu, x: In<'_, T, 1>) -> Real<T> {
             left.hypot(right)
         }
     };
-    for_length(cpu, x.len()).divide(
+    for_length::<T>(cpu, x.len()).divide(
         (x.len(), GRAIN),
         column(x).0,
         &ColRef::split_at_row,
@@ -149,20 +139,61 @@ fn scaled_norm<T: Field>(x: ColRef<'_, T>) -> f64 {
         .sqrt()
 }
 
-pub fn iamax<T: Field>(cpu: Cpu, x: In<'_, T, 1>) -> Option<usize> {
-    let larger = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
-    let (index, _) = for_length(cpu, x.len()).divide(
-        (x.len(), GRAIN),
-        (column(x).0, 0),
-        &|(x, start), at| pairs(x.split_at_row(at), (start, start + at)),
-        &|(x, start)| {
-            (start..)
-                .zip(x.iter().map(|&value| abs1(value)))
-                .fold((0, -1.0), larger)
+/// The first entry with the largest [`abs1`], and that size. NaN counts for less than any number, and
+/// if there is none the size is negative.
+pub fn largest<T: Field>(x: ColRef<'_, T>) -> (usize, f64) {
+    const LANES: usize = 8;
+    let Some(x) = x.try_as_col_major().filter(|x| x.nrows() >= LANES) else {
+        return (x.iter().map(|&value| abs1(value)).enumerate()).fold((0, -1.0), larger);
+    };
+    let x = x.as_slice();
+    vectorised(
+        #[inline(always)]
+        || {
+            let (mut starts, mut sizes) = ([0; LANES], [-1.0; LANES]);
+            for run in 0..x.len().div_ceil(LANES) {
+                // The last run overlaps the one before.
+                let start = (run * LANES).min(x.len() - LANES);
+                for (lane, &value) in x[start..][..LANES].iter().enumerate() {
+                    (starts[lane], sizes[lane]) =
+                        larger((starts[lane], sizes[lane]), (start, abs1(value)));
+                }
+            }
+            let most =
+                (sizes.iter()).fold(-1.0, |most, &size| if size > most { size } else { most });
+            let place = |lane: usize| {
+                if sizes[lane] == most {
+                    starts[lane] + lane
+                } else {
+                    usize::MAX
+                }
+            };
+            ((0..LANES).map(place).fold(usize::MAX, usize::min), most)
         },
-        &larger,
-    );
-    (!x.is_empty()).then_some(index)
+    )
+}
+
+/// The one with the larger size, and else the first.
+#[inline(always)]
+fn larger(best: (usize, f64), next: (usize, f64)) -> (usize, f64) {
+    if next.1 > best.1 { next } else { best }
+}
+
+pub fn iamax<T: Field>(cpu: Cpu, x: In<'_, T, 1>) -> Option<usize> {
+    (!x.is_empty()).then(|| {
+        let leaf = |(x, start)| {
+            let (index, size) = largest(x);
+            (start + index, size)
+        };
+        let (index, _) = for_length::<T>(cpu, x.len()).divide(
+            (x.len(), GRAIN),
+            (column(x).0, 0),
+            &|(x, start), at| pairs(x.split_at_row(at), (start, start + at)),
+            &leaf,
+            &larger,
+        );
+        index
+    })
 }
 
 /// The first halves of two things, and the second halves.

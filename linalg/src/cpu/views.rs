@@ -1,7 +1,7 @@
-//! Our host views as faer's, and the cuts that share work among threads.
+//! Our host views as faer's.
 
 use cublas::Element;
-use faer::{Conj, MatMut, MatRef};
+use faer::{ColMut, ColRef, Conj, MatMut, MatRef};
 
 use super::{In, Out};
 
@@ -26,6 +26,22 @@ pub fn matrix_mut<T: Element>(a: Out<'_, T, 2>) -> MatMut<'_, T> {
     let [down, across] = a.layout().strides();
     // SAFETY: the same distinct elements, under the same exclusive borrow.
     unsafe { MatMut::from_raw_parts_mut(a.as_mut_ptr(), a.nrows(), a.ncols(), down, across) }
+}
+
+const CONTIGUOUS: &str = "the column's elements are adjacent";
+
+/// For a column of our own, or one whose stride has been checked.
+#[inline(always)]
+pub fn slice<T>(column: ColRef<'_, T>) -> &[T] {
+    column.try_as_col_major().expect(CONTIGUOUS).as_slice()
+}
+
+#[inline(always)]
+pub fn slice_mut<T>(column: ColMut<'_, T>) -> &mut [T] {
+    column
+        .try_as_col_major_mut()
+        .expect(CONTIGUOUS)
+        .as_slice_mut()
 }
 
 #[inline]

@@ -111,14 +111,14 @@ pub fn order(case: &Choices, name: &str, large: usize) -> usize {
     }
 }
 
-/// 1, or a power of two whose square overflows or underflows.
+/// 1, or a power of two: one whose square overflows or underflows, or one that is merely far from 1.
 pub fn scale(case: &Choices, format: Format) -> Exact {
-    let far = if format.epsilon > f64::EPSILON {
-        80
-    } else {
-        700
+    let [far, large, small] = match format.epsilon > f64::EPSILON {
+        true => [80, 16, -12],
+        false => [700, 45, -27],
     };
-    2f64.powi(case.pick("scale, as a power of 2", &[0, 0, 0, far, -far]))
+    let powers = [0, 0, far, -far, large, small];
+    2f64.powi(case.pick("scale, as a power of 2", &powers))
         .into()
 }
 

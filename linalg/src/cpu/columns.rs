@@ -1,0 +1,124 @@
+//! Kernels that pass over a few columns of a matrix at once, so that the vectors are read only once
+//! for them all. Each matrix has contiguous columns.
+
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{ColRef, MatMut, MatRef};
+
+use super::Field;
+use super::lanes::{Lanes, kernel};
+use super::views::{slice, slice_mut};
+
+/// Runs the block on groups of `$size` of `$count` columns from `$first` on, the widest groups first.
+macro_rules! in_groups {
+    (for $first:ident in $count:expr, $size:ident in [$($width:literal),+] $body:block) => {
+        let (mut $first, count) = (0, $count);
+        $(while $first + $width <= count {
+            const $size: usize = $width;
+            $body
+            $first += $size;
+        })+
+    };
+}
+
+/// An array of `entry(0)`, `entry(1)` and so on. Unlike `array::from_fn` it is always inlined, and so
+/// compiled for the kernel's instruction set.
+#[inline(always)]
+fn array<V: Default, const N: usize>(mut entry: impl FnMut(usize) -> V) -> [V; N] {
+    let mut entries: [V; N] = std::array::from_fn(|_| V::default());
+    for (index, place) in entries.iter_mut().enumerate() {
+        *place = entry(index);
+    }
+    entries
+}
+
+#[inline(always)]
+fn group<T, const N: usize>(a: MatMut<'_, T>, first: usize) -> [&mut [T]; N] {
+    let mut columns = a.subcols_mut(first, N).col_iter_mut();
+    array(
+        #[inline(always)]
+        |_| columns.next().map(slice_mut).unwrap_or_default(),
+    )
+}
+
+kernel! {
+    /// y += α·A·x
+    pub fn add_product(simd, alpha: T, a: MatRef<'a, T>, x: ColRef<'a, T>, y: &'a mut [T]) {
+        let lanes = Lanes::<T, _>::new(simd, y.len());
+        let math = lanes.math();
+        in_groups!(for first in a.ncols(), N in [8, 4, 2, 1] {
+            let columns: [_; N] = array(#[inline(always)] |j| slice(a.col(first + j)));
+            let mut weights = [math.zero(); N];
+            for j in 0..N {
+                weights[j] = math.splat(alpha * x[first + j]);
+            }
+            lanes.add_to(y, #[inline(always)] |span| {
+                let mut sum = math.mul(weights[0], span.read(columns[0]));
+                for j in 1..N {
+                    sum = math.mul_add(weights[j], span.read(columns[j]), sum);
+                }
+                sum
+            });
+        });
+    }
+}
+
+kernel! {
+    /// A ← (I − scale·v·vᴴ)·A
+    pub fn reflect(simd, scale: T, v: &'a [T], a: MatMut<'a, T>) {
+        let (lanes, mut a) = (Lanes::<T, _>::new(simd, v.len()), a);
+        let math = lanes.math();
+        in_groups!(for first in a.ncols(), N in [8, 4, 2, 1] {
+            let (columns, mut sums) = (group::<T, N>(a.rb_mut(), first), [math.zero(); N]);
+            lanes.for_each(#[inline(always)] |span| {
+                let v = span.read(v);
+                for j in 0..N {
+                    sums[j] = math.conj_mul_add(v, span.read(columns[j]), sums[j]);
+                }
+            });
+            for sum in &mut sums {
+                *sum = math.splat(-scale * math.reduce_sum(*sum));
+            }
+            lanes.for_each(#[inline(always)] |span| {
+                let v = span.read(v);
+                for j in 0..N {
+                    span.write(columns[j], math.mul_add(sums[j], v, span.read(columns[j])));
+                }
+            });
+        });
+    }
+}
+
+kernel! {
+    /// A −= v·wᴴ + w·vᴴ, and then y ← Aᴴ·x, for the columns of a square matrix from `start` on.
+    pub fn update_and_multiply(
+        simd,
+        pair: [&'a [T]; 2],
+        start: usize,
+        a: MatMut<'a, T>,
+        x: &'a [T],
+        y: &'a mut [T],
+    ) {
+        let (lanes, [v, w], mut a) = (Lanes::<T, _>::new(simd, a.rb().nrows()), pair, a);
+        let math = lanes.math();
+        in_groups!(for first in a.ncols(), N in [4, 1] {
+            let (columns, mut sums) = (group::<T, N>(a.rb_mut(), first), [math.zero(); N]);
+            let mut weights = [[math.zero(); 2]; N];
+            for j in 0..N {
+                let at = start + first + j;
+                weights[j] = [math.splat(-w[at].conjugate()), math.splat(-v[at].conjugate())];
+            }
+            lanes.for_each(#[inline(always)] |span| {
+                let (v, w, x) = (span.read(v), span.read(w), span.read(x));
+                for j in 0..N {
+                    let entry = math.mul_add(weights[j][0], v, span.read(columns[j]));
+                    let entry = math.mul_add(weights[j][1], w, entry);
+                    span.write(columns[j], entry);
+                    sums[j] = math.conj_mul_add(entry, x, sums[j]);
+                }
+            });
+            for j in 0..N {
+                y[first + j] = math.reduce_sum(sums[j]);
+            }
+        });
+    }
+}

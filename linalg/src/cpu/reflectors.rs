@@ -1,0 +1,84 @@
+//! Products of Householder reflectors I − v·vᴴ/τ, in faer's form: each v lies below the diagonal of a
+//! *basis*, and each block of them has a triangular factor with their τs on its diagonal.
+
+use cublas::{OnHost, Result};
+use faer::dyn_stack::MemStack;
+use faer::linalg::householder;
+use faer::{ColMut, Conj, MatMut, MatRef, Par};
+
+use super::sharing::{strips, work};
+use super::views::{matrix, matrix_mut};
+use super::{Cpu, Field, workspace};
+use crate::Matrix;
+use crate::recipe::Native;
+
+/// The most reflectors that are applied as one block.
+pub const BLOCK: usize = 32;
+
+/// Turns `column` into the v, with its leading 1, that reflects it onto the first axis. Returns where
+/// on that axis it lands, and τ.
+pub fn make<T: Field>(mut column: ColMut<'_, T>) -> (T, T) {
+    let mut head = std::mem::replace(&mut column[0], T::ONE);
+    let tau = householder::make_householder_in_place(&mut head, column.get_mut(1..)).tau;
+    (head, T::from_real(tau))
+}
+
+/// 1/τ, which is 0 for the infinite τ of a column that needs no reflection.
+pub fn scale<T: Field>(tau: T) -> T {
+    T::from_real(num_traits::Float::recip(T::real_part_impl(&tau)))
+}
+
+/// Room for the triangular factors of `count` reflectors, side by side.
+pub fn room<T: Field>(cpu: Cpu, count: usize) -> Result<Matrix<T, OnHost>> {
+    cpu.zero_matrix(BLOCK.min(count).max(1), count)
+}
+
+/// The triangular factors of the reflectors with these τs.
+pub fn factors<T: Field>(cpu: Cpu, basis: MatRef<'_, T>, taus: &[T]) -> Result<Matrix<T, OnHost>> {
+    let mut factors = room(cpu, taus.len())?;
+    let cpu = cpu.for_work(work::<T, 3>([basis.nrows(), taus.len(), BLOCK]));
+    cpu.map(
+        strips(matrix_mut(factors.view_mut()), BLOCK),
+        |(block, first)| {
+            let len = block.ncols();
+            let mut block = block.get_mut(..len, ..);
+            (0..len).for_each(|k| block[(k, k)] = taus[first + k]);
+            let v = basis.get(first.., first..first + len);
+            householder::upgrade_householder_factor(block, v, len, 1, Par::Seq);
+        },
+    );
+    Ok(factors)
+}
+
+/// B ← Q·B, or Qᴴ·B.
+pub fn apply<T: Field>(
+    cpu: Cpu,
+    basis: MatRef<'_, T>,
+    factors: &Matrix<T, OnHost>,
+    adjoint: bool,
+    b: MatMut<'_, T>,
+) -> Result<()> {
+    let (factors, (rows, cols)) = (matrix(factors.view()).0, b.shape());
+    let (block, count) = factors.shape();
+    if count == 0 {
+        return Ok(());
+    }
+    let (basis, work) = (basis.get(.., ..count), work::<T, 4>([2, rows, count, cols]));
+    let cpu = cpu.for_work(work);
+    let each = cpu.map(strips(b, cpu.strip_width(cols)), |(b, _)| {
+        let mut memory = workspace(
+            householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<T>(rows, block, b.ncols()),
+        )?;
+        let stack = MemStack::new(&mut memory);
+        match adjoint {
+            true => householder::apply_block_householder_sequence_transpose_on_the_left_in_place_with_conj(
+                basis, factors, Conj::Yes, b, Par::Seq, stack,
+            ),
+            false => householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
+                basis, factors, Conj::No, b, Par::Seq, stack,
+            ),
+        }
+        Ok(())
+    });
+    each.into_iter().collect()
+}

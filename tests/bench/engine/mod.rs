@@ -4,6 +4,7 @@ mod openblas;
 mod problem;
 pub mod solver;
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use conformance::bench::prelude::*;
@@ -35,42 +36,83 @@ fn paired<T: Element>(ours: &Measured, peer: &Measured) -> Outcome<[f64; 2]> {
     Ok([ours.0, peer.0])
 }
 
-/// A row whose own side has been timed, and what times its peer.
-type Pending = (
-    Work,
-    &'static str,
-    Box<dyn Fn(&OpenBlas) -> Outcome<[f64; 2]>>,
-);
+/// Each side is timed this often, in turn with the other, and its least median counts: a core can be
+/// half as fast for seconds on end while its neighbour is busy.
+const PASSES: usize = 5;
+
+fn least(passes: &[[f64; 2]]) -> [f64; 2] {
+    [0, 1].map(|side| {
+        passes
+            .iter()
+            .map(|times| times[side])
+            .fold(f64::INFINITY, f64::min)
+    })
+}
+
+/// A row beside OpenBLAS.
+struct Pending {
+    work: Work,
+    dtype: &'static str,
+    ours: Box<dyn Fn() -> Outcome<Measured>>,
+    peer: Peer,
+    passes: Outcome<Vec<[f64; 2]>>,
+}
+
+/// Times the peer, and pairs it with our side.
+type Peer = Box<dyn Fn(&OpenBlas, Measured) -> Outcome<[f64; 2]>>;
 
 fn begin<T: Element>(bench: &Bench, work: Work) -> Option<Pending> {
     let (dtype, longer) = (T::FORMAT.name, bench.longer());
     let label = format!("{} {dtype} {}", work.name(), work.size());
-    let problem = bench.selects(&label).then(|| Problem::<T>::new(work))?;
-    let ours = measure(longer, &problem, &mut |out| problem.run(&Cpu::new(), out));
-    let finish = move |library: &OpenBlas| {
-        let ours = ours
-            .as_ref()
-            .map_err(|error| anyhow::anyhow!("{error:#}"))?;
-        let peer = measure(longer, &problem, &mut *library.caller(&problem)?)?;
-        paired::<T>(ours, &peer)
-    };
-    Some((work, dtype, Box::new(finish)))
+    let problem = Rc::new(bench.selects(&label).then(|| Problem::<T>::new(work))?);
+    let same = problem.clone();
+    Some(Pending {
+        work,
+        dtype,
+        ours: Box::new(move || measure(longer, &same, &mut |out| same.run(&Cpu::new(), out))),
+        peer: Box::new(move |library, ours| {
+            let peer = measure(longer, &problem, &mut *library.caller(&problem)?)?;
+            paired::<T>(&ours, &peer)
+        }),
+        passes: Ok(Vec::new()),
+    })
 }
 
-/// OpenBLAS's threads spin for a tenth of a second after a call, so the sides can't take turns: all of
-/// ours are timed first.
+/// OpenBLAS's threads spin for a tenth of a second after a call, so the sides take turns at all the
+/// rows and not at each.
 fn finish(bench: &mut Bench, rows: Vec<Option<Pending>>) {
-    let library = OpenBlas::load();
-    if let Ok(library) = &library {
-        println!("  peer: {}", library.version);
+    let (mut rows, library) = (Vec::from_iter(rows.into_iter().flatten()), OpenBlas::load());
+    let settle = || std::thread::sleep(Duration::from_millis(150));
+    match &library {
+        Ok(library) => {
+            println!("  peer: {}", library.version);
+            for _ in 0..PASSES {
+                settle();
+                let ours = Vec::from_iter(rows.iter().map(|row| (row.ours)()));
+                for (row, ours) in rows.iter_mut().zip(ours) {
+                    match (
+                        ours.and_then(|ours| (row.peer)(library, ours)),
+                        &mut row.passes,
+                    ) {
+                        (Ok(times), Ok(passes)) => passes.push(times),
+                        (Err(error), passes) => *passes = Err(error),
+                        (Ok(_), Err(_)) => {}
+                    }
+                }
+            }
+            settle();
+        }
+        Err(error) => {
+            (rows.iter_mut()).for_each(|row| row.passes = Err(anyhow::anyhow!("{error:#}")))
+        }
     }
-    for (work, dtype, finish) in rows.into_iter().flatten() {
-        bench.host_row([work.name(), dtype, &work.size()], || match &library {
-            Ok(library) => finish(library),
+    for row in rows {
+        let names = [row.work.name(), row.dtype, &row.work.size()];
+        bench.host_row(names, || match &row.passes {
+            Ok(passes) => Ok(least(passes)),
             Err(error) => bail!("{error:#}"),
         });
     }
-    std::thread::sleep(Duration::from_millis(150));
 }
 
 pub fn cpu_batched(bench: &mut Bench) {
@@ -193,16 +235,17 @@ fn route<T: Element + linalg::RealNumber>(
                 None => problem.run(engine, out),
             })
         };
-        let (on_cpu, on_gpu, ours) = (time(&cpu)?, time(&gpu)?, time(&auto)?);
+        let (mut beside_cpu, mut beside_gpu) = (Vec::new(), Vec::new());
+        for _ in 0..PASSES {
+            let (on_cpu, on_gpu, ours) = (time(&cpu)?, time(&gpu)?, time(&auto)?);
+            beside_cpu.push(paired::<T>(&ours, &on_cpu)?);
+            beside_gpu.push(paired::<T>(&ours, &on_gpu)?);
+        }
+        let ([ours, on_cpu], [_, on_gpu]) = (least(&beside_cpu), least(&beside_gpu));
         let (operation, shape) = work.planned();
         let sent = auto.plan(operation, T::TYPE, shape)?.route != Route::Cpu;
         let taken = if sent { "GPU" } else { "CPU" };
-        println!(
-            "  CPU {:.0} µs, GPU {:.0} µs; takes the {taken}:",
-            on_cpu.0, on_gpu.0
-        );
-        let ([_, first], [_, second]) =
-            (paired::<T>(&ours, &on_cpu)?, paired::<T>(&ours, &on_gpu)?);
-        Ok([ours.0, first.min(second)])
+        println!("  CPU {on_cpu:.0} µs, GPU {on_gpu:.0} µs; takes the {taken}:");
+        Ok([ours, on_cpu.min(on_gpu)])
     });
 }

@@ -135,13 +135,16 @@ impl<T: Element> Problem<T> {
             },
             [one, zero],
         ) = (self.work, [T::ONE, T::ZERO]);
+        if operation == Dot {
+            out[0] = engine.dot(&self.a, &self.b)?;
+            return Ok(());
+        }
         let [a, b] = [&self.a, &self.b]
             .map(|x| HostVecRef::from(x).col_major_batch(count, n, x.len() / (count * n)));
         let (a, b) = (a?, b?);
         let first = a.member(0)?;
         let width = out.len() / (count * n);
         match (operation, count) {
-            (Dot, _) => out[0] = engine.dot(&self.a, &self.b)?,
             (Potrf, 1) => {
                 out[0] = T::nearest(engine.potrf(first.hermitian(Lower))?.determinant().log_abs)
             }

@@ -64,7 +64,7 @@ fn dense<T: Element>(bench: &mut Bench, sides: &mut Option<Sides>, work: Work) {
         let largest =
             |values: Vec<T::Real>| values.iter().fold(0.0, |most, x| x.widened().re.max(most));
         row.tolerance(T::FORMAT.epsilon.sqrt())
-            .budget_ms(15)
+            .budget_ms(150)
             .compare(
                 (),
                 |_| {

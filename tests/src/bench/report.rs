@@ -19,6 +19,7 @@ speed-up is the median of the ratios within each turn. The `noise` group shows h
 The result is checked first, against the peer's or a higher-precision reference. Operands that a routine destroys are restored
 between calls. Large work is timed on the device between events, with launch costs hidden for both sides. Small calls and
 transfers are timed on the host, back to back, so the cost of the safe layer counts. Besides fixed sizes, others are drawn from the seed.
+`auto`, `cpu-batched` and `cpu-dense` need every core, so their sides take five longer turns, and each side's least median counts.
 
 The *speed-up* is the peer's time over ours. The *floor* is the time to move the fewest bytes that the work needs at the copy
 bandwidth above; work that only reads can go a little under it. Means are geometric. `c32` and `c64` are `Complex32` and `Complex64`.";

@@ -16,7 +16,7 @@ pub(crate) trait Native<T: Number, P: Location>: Backend<T, P> {
     /// The whole symmetric or Hermitian matrix whose lower triangle is in `a`.
     fn mirrored(&self, a: View<'_, T, 2, P>, hermitian: bool) -> Result<Matrix<T, P>>;
 
-    /// For a finite, well-scaled Hermitian matrix that is not empty, and its Frobenius norm.
+    /// For a whole Hermitian matrix that is not empty, and its Frobenius norm: 0, or from √ε to 1/ε.
     fn plain_eigen(&self, a: Matrix<T, P>, norm: f64) -> Result<Spectrum<T, P>>;
 
     /// For a finite, well-scaled matrix that is not empty, and at least as tall as it is wide.

@@ -5,8 +5,8 @@ use cublas::sys::solver::cusolverEigMode_t;
 use cublas::{Buffer, OnDevice, Result, data_type};
 
 use super::{Gpu, In};
-use crate::backend::{Singular, Spectrum};
-use crate::number::{epsilon, narrow_real};
+use crate::backend::{Backend, Singular, Spectrum};
+use crate::number::{epsilon, narrow_real, smallest, widen_real};
 use crate::recipe::{Native, no_convergence};
 use crate::{Array, Batch, Matrix, Number};
 
@@ -44,11 +44,23 @@ impl<T: Number> Native<T, OnDevice> for Gpu {
     }
 
     fn plain_eigen(&self, mut a: Matrix<T, OnDevice>, norm: f64) -> Result<Spectrum<T, OnDevice>> {
-        // On a matrix of low rank, such as all ones, each of cuSOLVER's reflections leaves only the
-        // rounding error of the last. Once that underflows, they are no longer unitary. A shift of the
-        // size of rounding error stops the decay.
-        let shift = narrow_real::<T>((norm * epsilon::<T>()).log2().ceil().exp2());
-        let shifts = self.stream().filled(a.shape()[0], T::from_real(shift))?;
+        // cuSOLVER's reflections are not unitary for columns whose squares underflow. So A is scaled
+        // down until entries far below its rounding error vanish, and then up to a norm near 1/ε.
+        let size = if norm > 0.0 {
+            norm.log2().floor().exp2()
+        } else {
+            1.0
+        };
+        let unit = size * epsilon::<T>();
+        for factor in [smallest::<T>() / unit, smallest::<T>().recip()] {
+            self.scal(T::narrow(factor.into()), a.flat_mut())?;
+        }
+        // On a matrix of low rank, such as all ones, each reflection would leave only the rounding
+        // error of the last, down to such columns. A shift of the size of that error stops the decay.
+        const SHIFT: f64 = 2.0;
+        let shifts = self
+            .stream()
+            .filled(a.shape()[0], T::narrow(SHIFT.into()))?;
         self.blas().axpy(T::ONE, &shifts, a.view_mut().diagonal())?;
         let (n, vectors) = (
             a.shape()[0] as i64,
@@ -63,8 +75,8 @@ impl<T: Number> Native<T, OnDevice> for Gpu {
                 s.handle, s.params, vectors, LOWER, n, kind, entries, n, real, w, kind
             ), s.info)?
         })?;
-        let values = values.to_vec()?.into_iter().map(|value| value - shift);
-        Ok((values.collect(), a))
+        let restore = |value| narrow_real::<T>((widen_real::<T>(value) - SHIFT) * unit);
+        Ok((values.to_vec()?.into_iter().map(restore).collect(), a))
     }
 
     fn plain_svd(&self, mut a: Matrix<T, OnDevice>) -> Result<Singular<T, OnDevice>> {

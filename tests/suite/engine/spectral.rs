@@ -87,8 +87,30 @@ fn check_qr(
 pub fn eigen<T: Element, E: Engine>(case: &Choices, e: &E) -> Outcome {
     let (n, generalized) = (order(case, "n", 60), case.flag("generalized"));
     let [half, other] = ["half", "half of b"].map(|name| case.pick(name, &[Lower, Upper]));
-    let values = match case.pick("values", &["random", "random", "random", "ones", "zeros"]) {
-        "random" => case.random::<T>([n, n, 1]),
+    let kinds = [
+        "random",
+        "random",
+        "graded",
+        "nearly diagonal",
+        "ones",
+        "zeros",
+    ];
+    // The square of this power of two is subnormal.
+    let faint = if T::FORMAT.epsilon > f64::EPSILON {
+        -70.0
+    } else {
+        -530.0
+    };
+    let random = case.random::<T>([n, n, 1]);
+    let faded = |share: fn(usize, usize, usize) -> f64| {
+        random.remap([n, n, 1], move |a, at @ [i, j, _]| {
+            a.at(at) * Exact::from((faint * share(i, j, n)).exp2())
+        })
+    };
+    let values = match case.pick("values", &kinds) {
+        "random" => faded(|_, _, _| 0.0),
+        "graded" => faded(|i, j, n| (i + j) as f64 / n as f64),
+        "nearly diagonal" => faded(|i, j, _| f64::from(i != j)),
         kind => Matrix::filled([n, n, 1], f64::from(kind == "ones")),
     };
     let values = values.scaled(&scale(case, T::FORMAT));

@@ -1,5 +1,5 @@
-//! Kernels that pass over a few columns of a matrix at once, so that the vectors are read only once
-//! for them all. Each matrix has contiguous columns.
+//! Kernels for a matrix with contiguous columns, and vectors. Most pass over several columns at once,
+//! so that the vectors are read only once for them all.
 
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{ColRef, MatMut, MatRef};
@@ -12,7 +12,7 @@ use super::views::{slice, slice_mut};
 macro_rules! in_groups {
     (for $first:ident in $count:expr, $size:ident in [$($width:literal),+] $body:block) => {
         let (mut $first, count) = (0, $count);
-        $(while $first + $width <= count {
+        $(for _ in 0..(count - $first).div_euclid($width) {
             const $size: usize = $width;
             $body
             $first += $size;
@@ -44,21 +44,33 @@ kernel! {
     /// y += α·A·x
     pub fn add_product(simd, alpha: T, a: MatRef<'a, T>, x: ColRef<'a, T>, y: &'a mut [T]) {
         let lanes = Lanes::<T, _>::new(simd, y.len());
-        let math = lanes.math();
+        let (math, alpha) = (lanes.math(), lanes.math().splat(alpha));
         in_groups!(for first in a.ncols(), N in [8, 4, 2, 1] {
             let columns: [_; N] = array(#[inline(always)] |j| slice(a.col(first + j)));
             let mut weights = [math.zero(); N];
             for j in 0..N {
-                weights[j] = math.splat(alpha * x[first + j]);
+                weights[j] = math.splat(x[first + j]);
             }
             lanes.add_to(y, #[inline(always)] |span| {
-                let mut sum = math.mul(weights[0], span.read(columns[0]));
-                for j in 1..N {
+                let mut sum = math.zero();
+                for j in 0..N {
                     sum = math.mul_add(weights[j], span.read(columns[j]), sum);
                 }
-                sum
+                math.mul(alpha, sum)
             });
         });
+    }
+}
+
+kernel! {
+    /// A += α·x·yᵀ
+    pub fn add_outer(simd, alpha: T, x: &'a [T], y: ColRef<'a, T>, a: MatMut<'a, T>) {
+        let lanes = Lanes::<T, _>::new(simd, x.len());
+        let math = lanes.math();
+        for (column, &y) in a.col_iter_mut().zip(y.iter()) {
+            let weight = math.splat(alpha * y);
+            lanes.add_to(slice_mut(column), #[inline(always)] |span| math.mul(weight, span.read(x)));
+        }
     }
 }
 
@@ -103,9 +115,8 @@ kernel! {
         in_groups!(for first in a.ncols(), N in [4, 1] {
             let (columns, mut sums) = (group::<T, N>(a.rb_mut(), first), [math.zero(); N]);
             let mut weights = [[math.zero(); 2]; N];
-            for j in 0..N {
-                let at = start + first + j;
-                weights[j] = [math.splat(-w[at].conjugate()), math.splat(-v[at].conjugate())];
+            for (at, pair) in (start + first..).zip(&mut weights) {
+                *pair = [math.splat(-w[at].conjugate()), math.splat(-v[at].conjugate())];
             }
             lanes.for_each(#[inline(always)] |span| {
                 let (v, w, x) = (span.read(v), span.read(w), span.read(x));

@@ -9,7 +9,7 @@ use super::lanes::round_length;
 use super::sharing::{FETCH, GRAIN, work};
 use super::small::Product;
 use super::vectors::{pairs, vectorised};
-use super::views::{inside, matrix, matrix_mut, slice_mut};
+use super::views::{inside, matrix, matrix_mut, slice, slice_mut};
 use super::{ALONE, Cpu, Field, In, Out, columns};
 
 /// The work from which faer's threads, which share the packing of the operands, beat tiles.
@@ -183,12 +183,15 @@ fn on_one_thread<T: Field>(
     mut c: MatMut<'_, T>,
 ) {
     let is_plain = T::IS_REAL || (conj_a, conj_b) == (Conj::No, Conj::No);
-    if c.ncols() > 1 || !is_plain || a.row_stride() != 1 || c.row_stride() != 1 {
-        return by_faer(ALONE, alpha, (a, conj_a), (b, conj_b), beta, c);
+    let is_contiguous = a.row_stride() == 1 && c.row_stride() == 1;
+    if is_plain && is_contiguous && c.ncols() == 1 {
+        scale(ALONE, beta, c.rb_mut());
+        columns::add_product(alpha, a, b.col(0), slice_mut(c.col_mut(0)));
+    } else if is_plain && is_contiguous && a.ncols() == 1 && beta == T::ONE {
+        columns::add_outer(alpha, slice(a.col(0)), b.row(0).transpose(), c);
+    } else {
+        by_faer(ALONE, alpha, (a, conj_a), (b, conj_b), beta, c);
     }
-    // faer would pass over C once for each column of A.
-    scale(ALONE, beta, c.rb_mut());
-    columns::add_product(alpha, a, b.col(0), slice_mut(c.col_mut(0)));
 }
 
 fn by_faer<T: Field>(

@@ -1,15 +1,18 @@
 //! Products of Householder reflectors I − v·vᴴ/τ, in faer's form: each v lies below the diagonal of a
 //! *basis*, and each block of them has a triangular factor with their τs on its diagonal.
 
-use cublas::{OnHost, Result};
+use cublas::{Complex64, OnHost, Result};
 use faer::dyn_stack::MemStack;
 use faer::linalg::householder;
+use faer::reborrow::Reborrow;
 use faer::{ColMut, Conj, MatMut, MatRef, Par};
 
 use super::sharing::{strips, work};
-use super::views::{matrix, matrix_mut};
+use super::vectors::{norm, vectorised};
+use super::views::{matrix, matrix_mut, slice_mut};
 use super::{Cpu, Field, workspace};
 use crate::Matrix;
+use crate::number::{smallest, widen_real};
 use crate::recipe::Native;
 
 /// The most reflectors that are applied as one block.
@@ -18,9 +21,28 @@ pub const BLOCK: usize = 32;
 /// Turns `column` into the v, with its leading 1, that reflects it onto the first axis. Returns where
 /// on that axis it lands, and τ.
 pub fn make<T: Field>(mut column: ColMut<'_, T>) -> (T, T) {
-    let mut head = std::mem::replace(&mut column[0], T::ONE);
-    let tau = householder::make_householder_in_place(&mut head, column.get_mut(1..)).tau;
-    (head, T::from_real(tau))
+    let head = std::mem::replace(&mut column[0], T::ONE);
+    let tail = column.get_mut(1..);
+    let (size, rest) = (head.widen().norm(), widen_real::<T>(norm(tail.rb())));
+    if rest < smallest::<T>() {
+        return (head, T::infinity_impl());
+    }
+    let sign = match size < smallest::<T>() {
+        true => Complex64::ONE,
+        false => head.widen().unscale(size),
+    };
+    let length = size.hypot(rest);
+    let factor = T::narrow(sign.conj().unscale(size + length));
+    vectorised(
+        #[inline(always)]
+        || {
+            slice_mut(tail)
+                .iter_mut()
+                .for_each(|entry| *entry *= factor)
+        },
+    );
+    let tau = (1.0 + (rest / (size + length)).powi(2)) / 2.0;
+    (T::narrow(-sign * length), T::narrow(tau.into()))
 }
 
 /// 1/τ, which is 0 for the infinite τ of a column that needs no reflection.

@@ -87,10 +87,11 @@ fn tamed<T: Field>(diagonals: [ColRef<'_, T>; 2]) -> (f64, [Col<T>; 2]) {
 /// Returns their triangular factors.
 ///
 /// faer passes over one triangle at each step, and its threads' sums must be added up. Passing over
-/// whole columns is twice the work, but is sooner done while several cores' caches hold them.
+/// whole columns is twice the work, but is sooner done if they are short, or several cores' caches
+/// hold them.
 fn tridiagonalize<T: Field>(cpu: Cpu, mut a: MatMut<'_, T>) -> Result<Matrix<T, OnHost>> {
     let n = a.nrows();
-    if cpu.threads() >= 4 && cpu.caches_hold::<T>(n * n / 4) {
+    if (n <= 128 || cpu.threads() >= 4) && cpu.caches_hold::<T>(n * n / 4) {
         let taus = by_whole_columns(cpu, a.rb_mut());
         return reflectors::factors(cpu, a.rb().get(1.., ..), &taus);
     }

@@ -6,7 +6,7 @@ use num_traits::Float as _;
 
 use super::sharing::{FETCH, work};
 use super::views::{conj_if, matrix, matrix_mut};
-use super::{Cpu, Field, In, Out, Real};
+use super::{ALONE, Cpu, Field, In, Out, Real};
 use crate::number::{epsilon, narrow_real};
 
 /// The elements that one thread takes at a time.
@@ -79,7 +79,14 @@ pub fn swap<T: Field>(cpu: Cpu, x: Out<'_, T, 1>, y: Out<'_, T, 1>) {
 }
 
 pub fn dot<T: Field>(cpu: Cpu, x: In<'_, T, 1>, y: In<'_, T, 1>) -> T {
-    let ((x, conj_x), (y, conj_y)) = (column(x), column(y));
+    sum_of_products(cpu, column(x), column(y))
+}
+
+fn sum_of_products<T: Field>(
+    cpu: Cpu,
+    (x, conj_x): (ColRef<'_, T>, Conj),
+    (y, conj_y): (ColRef<'_, T>, Conj),
+) -> T {
     for_length::<T>(cpu, x.nrows()).divide(
         (x.nrows(), GRAIN),
         (x, y),
@@ -118,9 +125,14 @@ pub fn nrm2<T: Field>(cpu: Cpu, x: In<'_, T, 1>) -> Real<T> {
     )
 }
 
-/// faer overflows and underflows on strided vectors, and loses subnormal and infinite entries.
+/// faer's sums subnormal squares beside the plain ones, which is slow on Intel's processors. On strided
+/// vectors it overflows and underflows, and it loses subnormal and infinite entries.
 pub fn norm<T: Field>(x: ColRef<'_, T>) -> Real<T> {
-    match x.norm_l2() {
+    let plain = match x.row_stride() {
+        1 => T::real_part_impl(&sum_of_products(ALONE, (x, Conj::Yes), (x, Conj::No))).sqrt(),
+        _ => x.norm_l2(),
+    };
+    match plain {
         norm if norm.is_finite() && norm > narrow_real::<T>(epsilon::<T>().powi(2)) => norm,
         _ => narrow_real::<T>(scaled_norm(x)),
     }

@@ -121,8 +121,7 @@ struct Output {
 
 // The blocks take tiles in turn. The tuning is in src/level1/reduce.rs.
 // embed: Reduce<Dot|Nrm2|Asum|Iamax|Iamin, f32|f64, true, 512, 4>
-// embed: Reduce<Dot|Nrm2|Asum|Iamax|Iamin, f32, false, 512, 8>
-// embed: Reduce<Dot|Nrm2|Asum|Iamax|Iamin, f64, false, 512, 4>
+// embed: Reduce<Dot|Nrm2|Asum|Iamax|Iamin, f32|f64, false, 512, 8>
 template <template <class> class Operation, class T, bool PACKED, int BLOCK, int DEPTH>
 struct Reduce : Block<BLOCK, 1024 / BLOCK> {
   using Running = Operation<T>;

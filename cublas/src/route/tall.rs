@@ -70,6 +70,9 @@ pub(super) fn syrk(n: usize, k: usize, setting: Setting) -> Plan {
     };
     let fewest = if n <= MAX_WIDTH {
         MIN_TERMS_OF_SYRK
+    } else if setting.element == ElementType::C64 {
+        // cuBLAS's own is quicker to start than gemm and our kernel together.
+        3 * MIN_TERMS_OF_WIDE_SYRK / 2
     } else {
         MIN_TERMS_OF_WIDE_SYRK
     };

@@ -21,7 +21,7 @@ const PARTIAL_BYTES: usize = 32;
 
 /// The steps whose loads a thread has in flight.
 const fn depth(size: usize, packed: bool) -> usize {
-    if size == 4 && !packed { 8 } else { 4 }
+    if size <= 8 && !packed { 8 } else { 4 }
 }
 
 /// The most blocks for each multiprocessor. Two fit at once, but unpacked walks gain from more waves.

@@ -3,6 +3,8 @@
 //! The engine's own arrays live on its stream and are never captured, so only the caller's views are
 //! named as operands.
 
+use std::cmp::Ordering::Greater;
+
 use cublas::Triangle::Lower;
 use cublas::sys::cublasOperation_t;
 use cublas::{Buffer, Cause, Complex64, OnDevice, Result, Structure, data_type};
@@ -47,10 +49,11 @@ pub fn cholesky<T: Number>(gpu: &Gpu, a: In<'_, T, 2>) -> Result<Factored<T>> {
     gpu.copy(packed.view().diagonal(), report.slice_mut(..a.nrows())?)?;
     let report = report.to_vec()?;
     let (diagonal, info) = report.split_at(a.nrows());
-    if let Some(pivot) = (bytemuck::cast_slice::<T, u32>(info)[0] as usize)
-        .checked_sub(1)
-        .filter(|_| !a.is_empty())
-    {
+    // cuSOLVER overlooks a bad pivot that ends one of its blocks, and leaves a NaN there.
+    let has_failed = |entry: &T| entry.widen().re.partial_cmp(&0.0) != Some(Greater);
+    let named = (bytemuck::cast_slice::<T, u32>(info)[0] as usize).checked_sub(1);
+    let failed = |&pivot: &usize| Some(pivot) == named || has_failed(&diagonal[pivot]);
+    if let Some(pivot) = (0..diagonal.len()).find(failed) {
         return Err(Cause::NotPositiveDefinite { member: 0, pivot }.into());
     }
     let diagonal = diagonal.iter().map(|pivot| pivot.widen()).collect();

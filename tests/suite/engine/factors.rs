@@ -178,7 +178,8 @@ pub fn batches<T: Element, E: Engine>(case: &Choices, e: &E) -> Outcome {
 
 /// An order at which the CPU works by panels, on several threads.
 pub fn by_panels<T: Element, E: Engine>(case: &Choices, e: &E) -> Outcome {
-    let (n, bad) = (case.pick("n", &[256, 277]), case.rng().usize(200..256));
+    let (n, anywhere) = (case.pick("n", &[256, 277]), case.rng().usize(200..255));
+    let bad = case.pick("bad pivot", &[anywhere, 255]);
     let (general, definite) = (case.random::<T>([n, n, 1]), definite::<T>(case, n, 1));
     let place =
         |values: &Matrix| e.matrix(HostVecRef::from(&values.elements::<T>()).col_major(n, n)?);

@@ -135,9 +135,13 @@ impl<T: Element> Problem<T> {
             },
             [one, zero],
         ) = (self.work, [T::ONE, T::ZERO]);
+        // These take so little time that making batches of their operands would count.
         if operation == Dot {
             out[0] = engine.dot(&self.a, &self.b)?;
             return Ok(());
+        } else if (operation, count) == (Gemv, 1) {
+            let a = HostVecRef::from(&self.a).col_major(n, n)?;
+            return Ok(engine.gemv(one, a, &self.b, zero, out)?);
         }
         let [a, b] = [&self.a, &self.b]
             .map(|x| HostVecRef::from(x).col_major_batch(count, n, x.len() / (count * n)));
@@ -169,7 +173,6 @@ impl<T: Element> Problem<T> {
                 };
                 out[0] = T::nearest(factors.failures().len() as f64);
             }
-            (Gemv, 1) => engine.gemv(one, first, &self.b, zero, out)?,
             (PreparedDense, _) => {
                 let prepared = engine.prepare_dense(first)?;
                 (0..USES).try_for_each(|_| prepared.mv(one, &self.b, zero, &mut *out))?;

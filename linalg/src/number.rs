@@ -114,3 +114,9 @@ pub(crate) fn epsilon<T: Number>() -> f64 {
 pub(crate) fn smallest<T: Number>() -> f64 {
     widen_real::<T>(num_traits::Float::min_positive_value())
 }
+
+/// Whether a pivot and its reciprocal, by which solves multiply, are both normal numbers of `T`.
+pub(crate) fn can_divide<T: Number>(pivot: Complex64) -> bool {
+    let normal = smallest::<T>()..=smallest::<T>().recip();
+    pivot.is_finite() && normal.contains(&pivot.re.abs().max(pivot.im.abs()))
+}

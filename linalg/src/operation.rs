@@ -124,11 +124,13 @@ pub struct Shape {
 
 impl Shape {
     /// A vector.
+    #[inline]
     pub const fn vector(len: usize) -> Self {
         Self::matrix(len, 1)
     }
 
     /// One dense matrix.
+    #[inline]
     pub const fn matrix(rows: usize, cols: usize) -> Self {
         Self {
             rows,
@@ -140,20 +142,24 @@ impl Shape {
     }
 
     /// The same, applied to `width` columns.
+    #[inline]
     pub const fn times(self, width: usize) -> Self {
         Self { width, ..self }
     }
 
     /// The same, `count` times over.
+    #[inline]
     pub const fn batched(self, count: usize) -> Self {
         Self { count, ..self }
     }
 
     /// The same, with only `nonzeros` entries stored.
+    #[inline]
     pub const fn sparse(self, nonzeros: usize) -> Self {
         Self { nonzeros, ..self }
     }
 
+    #[inline]
     pub(crate) fn of<const N: usize>(layout: cublas::Layout<N>) -> Self {
         let len = |axis| layout.shape().get(axis).copied().unwrap_or(1);
         Self::matrix(len(0), len(1)).batched(len(2))

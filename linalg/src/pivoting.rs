@@ -1,7 +1,7 @@
 //! How pivoted QR chooses its columns, on the CPU and the GPU alike: each column's norm is shrunk by
 //! its entry in the row just finished, and computed anew once cancellation has spoiled it.
 
-use cublas::{Complex64, Result};
+use cublas::{Complex64, Result, try_collect};
 
 use crate::Number;
 use crate::number::{epsilon, smallest};
@@ -21,8 +21,8 @@ pub(crate) struct Column {
 
 impl Column {
     /// Columns whose norms are still to be [`set`](Self::set_norm).
-    pub fn all(count: usize) -> Vec<Self> {
-        Vec::from_iter((0..count).map(|index| Self::new(index, 0.0)))
+    pub fn all(count: usize) -> Result<Vec<Self>> {
+        try_collect((0..count).map(|index| Self::new(index, 0.0)))
     }
 
     fn new(index: usize, norm: f64) -> Self {

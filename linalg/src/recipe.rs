@@ -1,7 +1,7 @@
 //! Algorithms that are the same on the CPU and the GPU, written over a few primitives of each.
 
 use cublas::Triangle::Lower;
-use cublas::{Cause, Error, Result, Structure, View, ViewMut};
+use cublas::{Error, Result, Structure, View, ViewMut};
 use num_traits::Float as _;
 
 use crate::backend::{Action, Backend, Method, Singular, Spectrum};
@@ -128,10 +128,6 @@ pub(crate) fn svd<T: Number, P: Location>(
         (u, values, v)
     };
     Ok(if wide { (v, values, u) } else { (u, values, v) })
-}
-
-pub(crate) fn no_convergence() -> Error {
-    Cause::NoConvergence.into()
 }
 
 /// A dense matrix kept for products.

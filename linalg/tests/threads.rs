@@ -16,7 +16,16 @@ macro_rules! tests {
     )*};
 }
 
-tests!(products, structured, largest_entry, ldlt, qr, eigen, svd);
+tests!(
+    products,
+    structured,
+    largest_entry,
+    ldlt,
+    qr,
+    eigen,
+    svd,
+    long_columns
+);
 
 fn random<T: Number>(len: usize, seed: u64) -> Vec<T> {
     let mut rng = fastrand::Rng::with_seed(seed);
@@ -77,7 +86,7 @@ fn hard<T: Number>(n: usize) -> Vec<(&'static str, Vec<T>)> {
     };
     let wilkinson =
         |i: usize, j: usize| unit(i.abs_diff(j) == 1) + unit(i == j) * (i % 21).abs_diff(10) as f64;
-    let kinds: [(_, &dyn Fn(usize, usize) -> Complex64); 9] = [
+    let kinds: [(_, &dyn Fn(usize, usize) -> Complex64); 10] = [
         ("random", &noise),
         ("small", &|i, j| {
             noise(i, j) * epsilon.sqrt() * 4.0 / n as f64
@@ -85,6 +94,7 @@ fn hard<T: Number>(n: usize) -> Vec<(&'static str, Vec<T>)> {
         ("large", &|i, j| noise(i, j) / epsilon / n as f64),
         ("ones", &|_, _| unit(true)),
         ("checkered", &|i, j| unit((i + j) % 2 == 0)),
+        ("blocks", &|i, j| unit(i / 8 == j / 8)),
         ("identity", &|i, j| unit(i == j)),
         ("clustered", &|i, j| {
             unit(i == j) + noise(i, j) * epsilon * 10.0
@@ -135,6 +145,9 @@ mod cases {
             [1, 301, 503],
             [3, 1, 60_001],
             [401, 333, 1],
+            [77, 1, 300],
+            [150, 1, 131],
+            [250, 1, 9],
         ];
         for (seed, [m, n, k]) in shapes.repeat(3).into_iter().enumerate() {
             let mut rng = fastrand::Rng::with_seed(seed as u64);
@@ -249,6 +262,7 @@ mod cases {
                 println!("{name}, {n}, {}", T::TYPE);
                 let a = view(&a, n, false);
                 let found = cpu.syev(a.hermitian(Lower))?;
+                assert!(found.values.is_sorted());
                 let x = found.vectors.view();
                 assert_decomposed([a, x, x], &found.values, tolerance);
             }
@@ -257,11 +271,12 @@ mod cases {
     }
 
     pub fn svd<T: Number>(tolerance: f64) -> Outcome {
-        for n in [67, 141] {
+        for n in [67, 130] {
             for (name, a) in hard::<T>(n) {
                 println!("{name}, {n}, {}", T::TYPE);
                 let a = view(&a, n, false);
                 let found = CPU.gesvd(a)?;
+                assert!(found.values.iter().rev().is_sorted());
                 assert_decomposed(
                     [a, found.u.view(), found.v.view()],
                     &found.values,
@@ -271,4 +286,39 @@ mod cases {
         }
         Ok(())
     }
+
+    /// Nearly parallel columns, whose difference is far above rounding error however long they are.
+    pub fn long_columns<T: Number>(tolerance: f64) -> Outcome {
+        let m = 100_000;
+        let near_one = |x: T| T::narrow(1.0 + 0.03 * x.widen());
+        let a = Vec::from_iter(random(2 * m, 1).into_iter().map(near_one));
+        let a = view(&a, m, false);
+        let (found, x) = (CPU.gesvd(a)?, random::<T>(2, 2));
+        assert_decomposed(
+            [a, found.u.view(), found.v.view()],
+            &found.values,
+            tolerance,
+        );
+        assert_eq!(found.rank(), 2);
+        let mut b = vec![T::ZERO; m];
+        CPU.gemv(T::ONE, a, &x, T::ZERO, &mut b)?;
+        let solution = CPU.geqp3(a)?.least_squares(view(&b, m, false))?;
+        let due = probe(&[view(&x, 2, false)]);
+        assert_near(&probe(&[solution.view()]), &due, 10.0 * tolerance);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_long_gemv_keeps_its_digits() -> Outcome {
+    let k = 1 << 20;
+    let positive = Vec::from_iter(random::<f32>(2 * k, 1).into_iter().map(f32::abs));
+    let (x, mut y) = (vec![1.0; k], [0.0; 2]);
+    for a in [false, true].map(|by_rows| view(&positive, 2, by_rows)) {
+        Cpu::single_threaded().gemv(1.0, a, &x, 0.0, &mut y[..])?;
+        let due: f64 = a.row(1)?.to_vec()?.into_iter().map(f64::from).sum();
+        let error = (f64::from(y[1]) / due - 1.0).abs() / f64::from(f32::EPSILON);
+        assert!(error < 16.0, "off by {error} epsilons");
+    }
+    Ok(())
 }

@@ -111,7 +111,7 @@ impl Work {
             Syr2k => streaming(m * area, 2.0 * area + m * m).cpu(0.6, 0.0),
             Trsm => streaming(area * width / 2.0, area + 2.0 * m * width).cpu(0.45, m * 0.15e-6).gpu(0.5, m * 0.3e-6),
             PreparedDense => Self::prepared(area, area, m + n).gpu(1.0, USES * 45e-6),
-            PreparedCsr => Self::prepared(nonzeros, 1.5 * nonzeros, m + n).scalar(USES * nonzeros * 0.7e-9).gpu(0.05, USES * 45e-6),
+            PreparedCsr => Self::prepared(nonzeros, 1.5 * nonzeros, m + n).scalar(USES * nonzeros * 0.4e-9).gpu(0.05, USES * 45e-6),
             CsrMm => streaming(nonzeros * width, 2.0 * nonzeros + (m + n) * width).scalar(nonzeros * width * 1.2e-9)
                 .gpu(0.03, 500e-6).threads(nonzeros * width / 10e3),
             CsrGemm => {
@@ -128,9 +128,9 @@ impl Work {
             BatchedGetrf => streaming(count * m * area / 3.0, count * area).cpu(0.55, 0.0).scalar(count * area * 15e-9)
                 .gpu(0.05, 50e-6).threads(count.max(m / 150.0)),
             Geqp3 => streaming(short * area, area).cpu(0.2, area * 12e-9).gpu(0.01, short * 64e-6).threads(short / 250.0),
-            Syev => streaming(2.0 * m * area, 2.0 * area).cpu(0.6, area * 70e-9).gpu(0.1, 150e-6 + m * 7.5e-6).threads(m / 200.0),
-            Sygvd => streaming(3.0 * m * area, 3.0 * area).cpu(0.6, area * 80e-9).gpu(0.1, 300e-6 + m * 8.5e-6).threads(m / 200.0),
-            Gesvd => streaming(4.0 * short * area, 3.0 * area).cpu(0.5, short * short * 170e-9).gpu(0.01, short * 70e-6).threads(short / 200.0),
+            Syev => streaming(2.0 * m * area, 2.0 * area).cpu(0.6, m * 3e-6 + area * 22e-9).gpu(0.1, 150e-6 + m * 7.5e-6).threads(m / 50.0),
+            Sygvd => streaming(3.0 * m * area, 3.0 * area).cpu(0.6, m * 3e-6 + area * 30e-9).gpu(0.1, 300e-6 + m * 8.5e-6).threads(m / 50.0),
+            Gesvd => streaming(4.0 * short * area, 3.0 * area).cpu(0.33, short * (12e-6 + short * 20e-9)).gpu(0.007, short * 110e-6),
         })
     }
 }

@@ -3,6 +3,7 @@
 
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{ColRef, MatMut, MatRef};
+use pulp::Simd;
 
 use super::Field;
 use super::lanes::{Lanes, kernel};
@@ -45,6 +46,17 @@ kernel! {
     pub fn add_product(simd, alpha: T, a: MatRef<'a, T>, x: ColRef<'a, T>, y: &'a mut [T]) {
         let lanes = Lanes::<T, _>::new(simd, y.len());
         let (math, alpha) = (lanes.math(), lanes.math().splat(alpha));
+        let has_room = T::IS_REAL && S::REGISTER_COUNT >= 32;
+        match lanes.overlapping() {
+            Some(2) => return in_registers::<T, _, 2>(lanes, alpha, a, x, y),
+            Some(3) => return in_registers::<T, _, 3>(lanes, alpha, a, x, y),
+            Some(4) => return in_registers::<T, _, 4>(lanes, alpha, a, x, y),
+            Some(5 | 6) => return in_registers::<T, _, 6>(lanes, alpha, a, x, y),
+            Some(7 | 8) => return in_registers::<T, _, 8>(lanes, alpha, a, x, y),
+            Some(9..=12) if has_room => return in_registers::<T, _, 12>(lanes, alpha, a, x, y),
+            Some(13..=16) if has_room => return in_registers::<T, _, 16>(lanes, alpha, a, x, y),
+            _ => {}
+        }
         in_groups!(for first in a.ncols(), N in [8, 4, 2, 1] {
             let columns: [_; N] = array(#[inline(always)] |j| slice(a.col(first + j)));
             let mut weights = [math.zero(); N];
@@ -59,6 +71,35 @@ kernel! {
                 math.mul(alpha, sum)
             });
         });
+    }
+}
+
+/// [`add_product`] for a y that `N` registers cover. It reads A in the order in which that is stored.
+#[inline(always)]
+fn in_registers<T: Field, S: Simd, const N: usize>(
+    lanes: Lanes<T, S>,
+    alpha: T::SimdVec<S>,
+    a: MatRef<'_, T>,
+    x: ColRef<'_, T>,
+    y: &mut [T],
+) {
+    /// The terms that are summed before they are added to y.
+    const RUN: usize = 128;
+    let math = lanes.math();
+    for first in (0..a.ncols()).step_by(RUN) {
+        let mut sums = [math.zero(); N];
+        for j in first..a.ncols().min(first + RUN) {
+            let (column, weight) = (slice(a.col(j)), math.splat(x[j]));
+            for (index, sum) in sums.iter_mut().enumerate() {
+                *sum = math.mul_add(weight, lanes.overlapping_span(index).read(column), *sum);
+            }
+        }
+        for (index, sum) in sums.iter_mut().enumerate() {
+            *sum = math.mul_add(alpha, *sum, lanes.overlapping_span(index).read(y));
+        }
+        for (index, &sum) in sums.iter().enumerate() {
+            lanes.overlapping_span(index).write(y, sum);
+        }
     }
 }
 

@@ -6,7 +6,10 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use rustix::thread::{
+    CpuSet, SecureComputingMode, sched_getaffinity, sched_getcpu, sched_setaffinity,
+    secure_computing_mode,
+};
 
 use super::team::SEATS;
 
@@ -32,6 +35,11 @@ pub fn leave(seat: usize) {
 
 /// Moves this thread to a core that it may use and no seat has. It is not bound to that core.
 pub fn move_away() -> Option<()> {
+    // A filter may kill the process for setting an affinity.
+    let is_filtered = !matches!(secure_computing_mode(), Ok(SecureComputingMode::Disabled));
+    if is_filtered {
+        return None;
+    }
     let allowed = sched_getaffinity(None).ok()?;
     let mut free = allowed;
     let taken = CORES.iter().map(|core| core.load(Relaxed));

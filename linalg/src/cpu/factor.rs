@@ -16,6 +16,7 @@ use super::views::{inside, matrix_mut, permute_rows};
 use super::{Cpu, Field, In, Out, panels, workspace};
 use crate::array::host_zeros;
 use crate::backend::{BatchedFactors, Factors, Method, Solve, Summary};
+use crate::number::can_divide;
 use crate::recipe::Native;
 use crate::{Batch, Failure, Number};
 
@@ -118,7 +119,7 @@ fn factor_members<T: Field>(
                 false => whole(a.rb_mut()).err(),
             }
         };
-        let is_bad = |&pivot: &T| pivot == T::ZERO || !pivot.widen().is_finite();
+        let is_bad = |&pivot: &T| !can_divide::<T>(pivot.widen());
         let pivot = refused.or_else(|| a.rb().diagonal().column_vector().iter().position(is_bad));
         failures.extend(pivot.map(|pivot| Failure {
             member: first + index,

@@ -80,18 +80,31 @@ impl<T: Field, S: Simd> Lanes<T, S> {
     /// one, since that is much faster than a mask.
     #[inline(always)]
     pub fn add_to(self, y: &mut [T], term: impl Fn(Span<T, S>) -> T::SimdVec<S>) {
-        let (math, whole) = (self.math(), self.len / Self::WIDTH);
-        let Some(start) = self.len.checked_sub(Self::WIDTH) else {
+        let math = self.math();
+        let Some(count) = self.overlapping() else {
             let only = self.span(0, false);
             return only.write(y, math.add(only.read(y), term(only)));
         };
-        let last = self.span(start, true);
+        let last = self.overlapping_span(count - 1);
         let end = math.add(last.read(y), term(last));
-        for index in 0..whole - usize::from(whole * Self::WIDTH == self.len) {
+        for index in 0..count - 1 {
             let span = self.span(index * Self::WIDTH, true);
             span.write(y, math.add(span.read(y), term(span)));
         }
         last.write(y, end);
+    }
+
+    /// How many whole registers cover the slice, if the last may overlap the one before.
+    #[inline(always)]
+    pub fn overlapping(self) -> Option<usize> {
+        (self.len >= Self::WIDTH).then(|| self.len.div_ceil(Self::WIDTH))
+    }
+
+    /// One of those.
+    #[inline(always)]
+    pub fn overlapping_span(self, index: usize) -> Span<T, S> {
+        let last = self.len.checked_sub(Self::WIDTH).expect("a register fits");
+        self.span(last.min(index * Self::WIDTH), true)
     }
 
     #[inline(always)]

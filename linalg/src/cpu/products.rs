@@ -182,6 +182,14 @@ fn on_one_thread<T: Field>(
     beta: T,
     mut c: MatMut<'_, T>,
 ) {
+    /// The most terms that the kernels for one column may add one after another.
+    const LONGEST: usize = 1 << 12;
+    if c.ncols() == 1 && a.ncols() > LONGEST {
+        let (a, b) = (a.split_at_col(a.ncols() / 2), b.split_at_row(a.ncols() / 2));
+        let mut sum = product(alpha, (a.0, conj_a), (b.0, conj_b));
+        sum += product(alpha, (a.1, conj_a), (b.1, conj_b));
+        return add_sum(beta, c, sum);
+    }
     let is_plain = T::IS_REAL || (conj_a, conj_b) == (Conj::No, Conj::No);
     let is_contiguous = a.row_stride() == 1 && c.row_stride() == 1;
     if is_plain && is_contiguous && c.ncols() == 1 {

@@ -5,7 +5,7 @@
 //! applies each at once.
 
 use cublas::Triangle::Upper;
-use cublas::{OnHost, Result, Structure};
+use cublas::{OnHost, Result, Structure, try_collect};
 use faer::perm::{swap_cols_idx, swap_rows_idx};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Col, ColRef, Conj, Mat, MatMut, MatRef, unzip, zip};
@@ -19,7 +19,7 @@ use super::vectors::norm;
 use super::views::{matrix, matrix_mut, slice};
 use super::{Cpu, Field, In, columns};
 use crate::backend::{Orthogonal, Summary};
-use crate::number::widen_real;
+use crate::number::{smallest, widen_real};
 use crate::pivoting::{Column, check_scale, largest};
 use crate::recipe::Native;
 use crate::{Matrix, Number};
@@ -36,15 +36,35 @@ pub fn factor<T: Field>(
     cpu: Cpu,
     a: In<'_, T, 2>,
 ) -> Result<(Box<dyn Orthogonal<T, OnHost>>, Summary)> {
-    let (m, n, mut packed) = (a.nrows(), a.ncols(), cpu.duplicate_matrix(a)?);
-    let (cpu, mut a) = (cpu.for_pass::<T>(m * n), matrix_mut(packed.view_mut()));
-    let (mut columns, mut taus) = (Column::all(n), Vec::with_capacity(m.min(n)));
+    let mut packed = cpu.duplicate_matrix(a)?;
+    let (blocks, permutation) = in_place(cpu, matrix_mut(packed.view_mut()))?;
+    let summary = Summary::new(&packed.view().diagonal().to_vec()?, &[], &permutation);
+    let factors = Qr {
+        cpu,
+        packed,
+        blocks,
+        permutation,
+    };
+    Ok((Box::new(factors), summary))
+}
+
+/// Leaves R and the reflectors in `a`, and returns their triangular factors and the order of the columns.
+pub fn in_place<T: Field>(
+    cpu: Cpu,
+    mut a: MatMut<'_, T>,
+) -> Result<(Matrix<T, OnHost>, Vec<usize>)> {
+    /// Past this length, adding a column's terms one after another loses too many digits.
+    const LONGEST: usize = 1 << 15;
+    let ((m, n), cpu) = (a.shape(), cpu.for_pass::<T>(a.nrows() * a.ncols()));
+    let (mut columns, mut taus) = (Column::all(n)?, Vec::with_capacity(m.min(n)));
     (columns.iter_mut().zip(a.rb().col_iter())).for_each(|(known, column)| measure(known, column));
     check_scale::<T>(&columns)?;
 
-    let fits = |k: usize| cpu.caches_hold::<T>(round_length::<T>(m - k).saturating_mul(n - k));
+    let fits = |k: usize| {
+        m - k <= LONGEST && cpu.caches_hold::<T>(round_length::<T>(m - k).saturating_mul(n - k))
+    };
     if !fits(0) {
-        let mut weights = cpu.zero_matrix(n, PANEL + 1)?;
+        let mut weights = cpu.zero_matrix(n, PANEL.min(m) + 1)?;
         let mut work = Blocked {
             cpu,
             a: a.rb_mut(),
@@ -59,19 +79,9 @@ pub fn factor<T: Field>(
             taus.push(work.step(k));
         }
     }
-    finish_in_cache(cpu, a, &mut columns, &mut taus);
-    let permutation = Vec::from_iter(columns.iter().map(|column| column.index));
-    let blocks = reflectors::factors(cpu, matrix(packed.view()).0, &taus)?;
-    let summary = Summary::new(&packed.view().diagonal().to_vec()?, &[], &permutation);
-    Ok((
-        Box::new(Qr {
-            cpu,
-            packed,
-            blocks,
-            permutation,
-        }),
-        summary,
-    ))
+    finish_in_cache(cpu, a.rb_mut(), &mut columns, &mut taus);
+    let permutation = try_collect(columns.iter().map(|column| column.index))?;
+    Ok((reflectors::factors(cpu, a.rb(), &taus)?, permutation))
 }
 
 fn measure<T: Field>(known: &mut Column, column: ColRef<'_, T>) {
@@ -101,14 +111,14 @@ fn finish_in_cache<T: Field>(
         swap_cols_idx(padded.as_mut(), k, pivot);
         columns.swap(k, pivot);
 
-        let (head, tau) = reflectors::make(padded.get_mut(k.., k));
+        let made = reflectors::make(padded.get_mut(k.., k), smallest::<T>());
         v.get_mut(k..).copy_from(padded.get(k.., k));
-        padded[(k, k)] = head;
-        taus.push(tau);
+        padded[(k, k)] = made.head;
+        taus.push(made.tau);
 
         // v is zero in the finished rows of its first register.
         let top = k - k % round_length::<T>(1);
-        let (rest, scale) = (padded.get_mut(top.., k + 1..), reflectors::scale(tau));
+        let (rest, scale) = (padded.get_mut(top.., k + 1..), made.scale());
         let cpu = cpu.for_pass::<T>(rest.nrows() * rest.ncols());
         let width = rest.ncols().div_ceil(cpu.threads()).max(1);
         let pieces = strips(rest, width).zip(columns[k + 1..].chunks_mut(width));
@@ -182,12 +192,13 @@ impl<T: Field> Blocked<'_, T> {
             .get_mut(k.., self.start..)
             .split_at_col_mut(done);
         let (mut v, mut rest) = rest.split_at_col_mut(1);
-        let (weights, mut spare) = self.weights.rb_mut().split_at_col_mut(PANEL);
+        let last = self.weights.ncols() - 1;
+        let (weights, mut spare) = self.weights.rb_mut().split_at_col_mut(last);
         let own = weights.rb().get(k..k + 1, ..done).transpose();
         multiply(cpu, [-one, one], panel.rb(), (own, Conj::No), v.rb_mut());
 
-        let (head, tau) = reflectors::make(v.rb_mut().col_mut(0));
-        let (scale, conjugate) = (reflectors::scale(tau), (v.rb(), Conj::Yes));
+        let made = reflectors::make(v.rb_mut().col_mut(0), smallest::<T>());
+        let (scale, conjugate) = (made.scale(), (v.rb(), Conj::Yes));
         let mut weights = weights.get_mut(k + 1.., ..done + 1);
         let (earlier, mut new) = weights.rb_mut().split_at_col_mut(done);
         let mut overlaps = spare.rb_mut().get_mut(..done, ..);
@@ -225,8 +236,8 @@ impl<T: Field> Blocked<'_, T> {
         );
         zip!(rest.rb_mut().row_mut(0).transpose_mut(), change.rb().col(0))
             .for_each(|unzip!(a, change)| *a -= *change);
-        v[(0, 0)] = head;
-        tau
+        v[(0, 0)] = made.head;
+        made.tau
     }
 }
 

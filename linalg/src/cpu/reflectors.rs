@@ -18,14 +18,32 @@ use crate::recipe::Native;
 /// The most reflectors that are applied as one block.
 pub const BLOCK: usize = 32;
 
-/// Turns `column` into the v, with its leading 1, that reflects it onto the first axis. Returns where
-/// on that axis it lands, and τ.
-pub fn make<T: Field>(mut column: ColMut<'_, T>) -> (T, T) {
+/// What is known of a reflector besides its v.
+pub struct Reflector<T> {
+    /// Where on the first axis its column lands.
+    pub head: T,
+    /// Infinite if the column needs no reflection.
+    pub tau: T,
+    /// The rest of v is the rest of the column times this.
+    pub factor: T,
+}
+
+impl<T: Field> Reflector<T> {
+    /// 1/τ
+    pub fn scale(&self) -> T {
+        T::from_real(num_traits::Float::recip(T::real_part_impl(&self.tau)))
+    }
+}
+
+/// Turns `column` into the v, with its leading 1, that reflects it onto the first axis. It counts as
+/// being there if the norm of the rest is under `negligible`, which must be a normal number.
+pub fn make<T: Field>(mut column: ColMut<'_, T>, negligible: f64) -> Reflector<T> {
     let head = std::mem::replace(&mut column[0], T::ONE);
     let tail = column.get_mut(1..);
     let (size, rest) = (head.widen().norm(), widen_real::<T>(norm(tail.rb())));
-    if rest < smallest::<T>() {
-        return (head, T::infinity_impl());
+    if rest < negligible {
+        let (tau, factor) = (T::infinity_impl(), T::ZERO);
+        return Reflector { head, tau, factor };
     }
     let sign = match size < smallest::<T>() {
         true => Complex64::ONE,
@@ -42,12 +60,8 @@ pub fn make<T: Field>(mut column: ColMut<'_, T>) -> (T, T) {
         },
     );
     let tau = (1.0 + (rest / (size + length)).powi(2)) / 2.0;
-    (T::narrow(-sign * length), T::narrow(tau.into()))
-}
-
-/// 1/τ, which is 0 for the infinite τ of a column that needs no reflection.
-pub fn scale<T: Field>(tau: T) -> T {
-    T::from_real(num_traits::Float::recip(T::real_part_impl(&tau)))
+    let [head, tau] = [-sign * length, tau.into()].map(T::narrow);
+    Reflector { head, tau, factor }
 }
 
 /// Room for the triangular factors of `count` reflectors, side by side.

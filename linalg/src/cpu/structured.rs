@@ -1,10 +1,11 @@
 //! Products with triangular and symmetric matrices, and triangular solves.
 
-use cublas::{OnHost, Result, Triangle, Triangular};
+use cublas::{ElementType, OnHost, Result, Triangle, Triangular};
 use faer::linalg::matmul::triangular::{self, BlockStructure as Part};
 use faer::linalg::triangular_solve as solve;
+use faer::linalg::zip::Diag;
 use faer::reborrow::ReborrowMut;
-use faer::{Accum, MatMut, Par, unzip, zip};
+use faer::{Accum, Mat, MatMut, Par, unzip, zip};
 
 use super::products::{Factor, scale};
 use super::sharing::work;
@@ -66,7 +67,7 @@ pub fn add_to_triangle<T: Field>(
     (a, conj_a): Factor<'_, T>,
     (b, conj_b): Factor<'_, T>,
 ) {
-    let (n, whole) = (c.nrows(), Part::Rectangular);
+    let n = c.nrows();
     if n == 0 || a.ncols() == 0 {
         return;
     }
@@ -77,27 +78,63 @@ pub fn add_to_triangle<T: Field>(
         threads => (12 * threads).isqrt(),
     };
     let side = n.div_ceil(across).next_multiple_of(16);
+    by_tiles(cpu, (c, triangle), side, alpha, (a, conj_a), (b, conj_b));
+}
+
+fn by_tiles<T: Field>(
+    cpu: Cpu,
+    (c, triangle): (MatMut<'_, T>, Triangle),
+    side: usize,
+    alpha: T,
+    (a, conj_a): Factor<'_, T>,
+    (b, conj_b): Factor<'_, T>,
+) {
+    let (is_lower, whole) = (triangle == Triangle::Lower, Part::Rectangular);
+    let part = if is_lower {
+        Part::TriangularLower
+    } else {
+        Part::TriangularUpper
+    };
     cpu.each_tile(c, [side; 2], |c, [row, col]| {
-        let part = match triangle {
-            Triangle::Lower if row == col => Part::TriangularLower,
-            Triangle::Upper if row == col => Part::TriangularUpper,
-            _ if (row > col) == (triangle == Triangle::Lower) => whole,
-            _ => return,
-        };
-        let (a, b) = (a.subrows(row, c.nrows()), b.subcols(col, c.ncols()));
-        triangular::matmul_with_conj(
-            c,
-            part,
-            Accum::Add,
-            a,
-            whole,
-            conj_a,
-            b,
-            whole,
-            conj_b,
-            alpha,
-            Par::Seq,
+        let (a, b) = (
+            (a.subrows(row, c.nrows()), conj_a),
+            (b.subcols(col, c.ncols()), conj_b),
         );
+        let add = |c: MatMut<'_, T>, part| {
+            triangular::matmul_with_conj(
+                c,
+                part,
+                Accum::Add,
+                a.0,
+                whole,
+                a.1,
+                b.0,
+                whole,
+                b.1,
+                alpha,
+                Par::Seq,
+            );
+        };
+        if row != col {
+            if (row > col) == is_lower {
+                add(c, whole);
+            }
+        } else if T::TYPE != ElementType::C64 {
+            add(c, part);
+        } else if c.nrows() > 64 {
+            let side = c.nrows().div_ceil(2);
+            by_tiles(ALONE, (c, triangle), side, alpha, a, b);
+        } else {
+            // With AVX2, faer's kernel for this type writes into the other triangle too.
+            let mut sum = Mat::zeros(c.nrows(), c.ncols());
+            add(sum.as_mut(), part);
+            let (c, sum) = if is_lower {
+                (c, sum.as_ref())
+            } else {
+                (c.transpose_mut(), sum.transpose())
+            };
+            zip!(c, sum).for_each_triangular_lower(Diag::Include, |unzip!(c, sum)| *c += *sum);
+        }
     });
 }
 

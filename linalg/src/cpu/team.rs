@@ -8,7 +8,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
@@ -33,6 +33,8 @@ mod cores {
 const LINGER: Duration = Duration::from_micros(200);
 /// After this long a helper leaves between two jobs, so that it can't starve the pool's other work.
 const STINT: Duration = Duration::from_millis(100);
+/// How long helpers have to arrive before they are called again, as their pool may be busy.
+const SUMMONS: Duration = Duration::from_millis(1);
 /// How often a thread looks at its own seat before it looks at the others.
 const PATIENCE: usize = 48;
 pub const SEATS: usize = 256;
@@ -134,17 +136,27 @@ fn recruit(seats: usize) {
     if DISMISSED.load(Relaxed) {
         DISMISSED.store(false, Relaxed);
     }
-    let claim = |&seat: &usize| !SEATED[seat].load(Relaxed) && !SEATED[seat].swap(true, AcqRel);
-    let mut empty = Vec::from_iter((1..seats).filter(claim));
-    if let Some(last) = empty.pop() {
-        let called = Instant::now();
-        rayon::spawn(move || {
-            for seat in empty {
-                rayon::spawn(move || help(seat, called));
-            }
-            help(last, called);
-        });
+    let is_empty = |&seat: &usize| !SEATED[seat].load(Relaxed);
+    if !(1..seats).any(|seat| is_empty(&seat)) {
+        return;
     }
+    let (mut latest, now) = (latest_call(), Instant::now());
+    if latest.is_some_and(|(time, called)| now - time < SUMMONS && called >= seats) {
+        return;
+    }
+    *latest = Some((now, seats));
+    rayon::spawn(move || {
+        let mut empty = (1..seats).filter(is_empty);
+        let own = empty.next();
+        empty.for_each(|seat| rayon::spawn(move || help(seat, now)));
+        own.into_iter().for_each(|seat| help(seat, now));
+    });
+}
+
+/// When helpers were last called, and for how many seats, unless one has left since.
+fn latest_call() -> MutexGuard<'static, Option<(Instant, usize)>> {
+    static LATEST: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
+    LATEST.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn any_piece(seat: usize, seats: usize) -> Option<usize> {
@@ -166,7 +178,10 @@ fn work_through(next: impl FnMut() -> Option<usize>) -> bool {
 }
 
 fn help(seat: usize, called: Instant) {
-    let (mut needed, mut can_move) = (called, true);
+    if SEATED[seat].swap(true, AcqRel) {
+        return;
+    }
+    let (mut needed, mut can_move, mut waits) = (called, true, 0);
     loop {
         if cores::is_shared(seat) {
             can_move = can_move && cores::move_away().is_some();
@@ -181,10 +196,18 @@ fn help(seat: usize, called: Instant) {
             std::hint::spin_loop();
         }
         let (seats, now) = (WORKING.load(Acquire), Instant::now());
+        waits = if worked || seat >= seats {
+            0
+        } else {
+            waits + 1
+        };
         if worked {
             needed = now;
         } else if seat < seats {
-            work_through(|| any_piece(seat, seats));
+            // The caller goes first, so that an absent helper's data stays in one cache.
+            if waits > 4 {
+                work_through(|| any_piece(seat, seats));
+            }
             needed = Instant::now();
         } else if now - needed > LINGER || now - called > STINT || DISMISSED.load(Relaxed) {
             break;
@@ -192,6 +215,7 @@ fn help(seat: usize, called: Instant) {
     }
     cores::leave(seat);
     SEATED[seat].store(false, Release);
+    *latest_call() = None;
 }
 
 /// Gives the helpers' threads back to the pool, for other work.

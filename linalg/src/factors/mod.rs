@@ -17,10 +17,10 @@ use crate::Number;
 
 /// How many of `magnitudes`, which fall, are above rounding error in a matrix of this shape.
 fn rank<T: Number>(magnitudes: impl Iterator<Item = f64>, [rows, cols]: [usize; 2]) -> usize {
-    count_above(
-        magnitudes,
-        rows.max(cols) as f64 * crate::number::epsilon::<T>(),
-    )
+    // The usual tolerance, ε times the longer side, would leave a very tall matrix no rank at all.
+    let (short, long) = (rows.min(cols) as f64, rows.max(cols) as f64);
+    let epsilons = (8.0 * long.sqrt()).clamp(short, long);
+    count_above(magnitudes, epsilons * crate::number::epsilon::<T>())
 }
 
 /// How many of `magnitudes`, which fall, are above `tolerance` times the first.

@@ -39,7 +39,7 @@ impl<T: Number, P: Location> Qr<T, P> {
     }
 
     /// The number of diagonal entries of R above the tolerance times the first. The tolerance starts
-    /// as the machine epsilon times the longer side of A.
+    /// as the machine epsilon times 8·√(A's longer side), kept between the lengths of A's two sides.
     pub fn rank(&self) -> usize {
         self.rank
     }

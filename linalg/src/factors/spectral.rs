@@ -26,7 +26,7 @@ pub struct Svd<T: Number, P: Location> {
 }
 
 impl<T: Number, P: Location> Svd<T, P> {
-    /// The number of singular values above the first times the machine epsilon and the longer side of A.
+    /// The number of singular values above the first times the tolerance that [`Qr::rank`](crate::Qr::rank) starts with.
     pub fn rank(&self) -> usize {
         let shape = [self.u.shape()[0], self.v.shape()[0]];
         super::rank::<T>(

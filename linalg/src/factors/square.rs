@@ -7,6 +7,7 @@ use cublas::{Cause, Complex64, Result, Structure, Triangular, View, ViewMut, sam
 
 use super::Determinant;
 use crate::backend::{Backend, Factors, Method, Summary};
+use crate::number::can_divide;
 use crate::recipe::not_finite;
 use crate::{Location, Number, RealNumber, routine};
 
@@ -32,9 +33,10 @@ impl<T: Number, P: Location> Square<T, P> {
         let square = Self { factors, summary };
         for (pivot, block) in square.blocks() {
             let (Block::Single(value) | Block::Double { ratio: value, .. }) = block;
+            let (Block::Single(divisor) | Block::Double { off: divisor, .. }) = block;
             if value == Complex64::ZERO {
                 return Err(Cause::Singular { member: 0, pivot }.into());
-            } else if !value.is_finite() {
+            } else if !value.is_finite() || !can_divide::<T>(divisor) {
                 return Err(not_finite("a"));
             }
         }

@@ -29,7 +29,7 @@ pub fn factor<T: Number>(
     a: In<'_, T, 2>,
 ) -> Result<(Box<dyn Orthogonal<T, OnDevice>>, Summary)> {
     let (mut packed, steps) = (gpu.duplicate_matrix(a)?, a.nrows().min(a.ncols()));
-    let mut columns = Column::all(a.ncols());
+    let mut columns = Column::all(a.ncols())?;
     measure(gpu, packed.view(), &mut columns, (0..a.ncols()).collect())?;
     check_scale::<T>(&columns)?;
 

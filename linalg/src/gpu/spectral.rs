@@ -2,12 +2,12 @@
 
 use cublas::sys::cublasFillMode_t;
 use cublas::sys::solver::cusolverEigMode_t;
-use cublas::{Buffer, OnDevice, Result, data_type};
+use cublas::{Buffer, Cause, OnDevice, Result, data_type};
 
 use super::{Gpu, In};
 use crate::backend::{Backend, Singular, Spectrum};
 use crate::number::{epsilon, narrow_real, smallest, widen_real};
-use crate::recipe::{Native, no_convergence};
+use crate::recipe::Native;
 use crate::{Array, Batch, Matrix, Number};
 
 pub const LOWER: cublasFillMode_t = cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
@@ -26,7 +26,7 @@ fn converged(info: Buffer<i32>) -> Result<()> {
     if info.to_vec()? == [0] {
         Ok(())
     } else {
-        Err(no_convergence())
+        Err(Cause::NoConvergence.into())
     }
 }
 

@@ -23,6 +23,20 @@ pub fn bad_input<T: Element, E: Engine>(case: &Choices, e: &E) -> Outcome {
         &["sytrf", "singular", &pivot],
     )?;
 
+    // A solve would multiply by the reciprocal of this, which is infinite.
+    let subnormal = if T::FORMAT.epsilon > f64::EPSILON {
+        1e-39
+    } else {
+        1e-309
+    };
+    let a = place(&spoiled(
+        &Matrix::identity(n, 1),
+        subnormal,
+        move |[i, j, _]| [i, j] == [p, p],
+    ))?;
+    refused(e.getrf(a.view()), &["getrf"])?;
+    refused(e.sytrf(a.view().symmetric(Lower)), &["sytrf"])?;
+
     let wild = case.pick("wild", &[f64::NAN, f64::INFINITY, f64::NEG_INFINITY]);
     let a = place(&spoiled(&good, wild, move |[i, j, _]| [i, j] == [p, q]))?;
     let (a, half) = (a.view(), if p < q { Upper } else { Lower });

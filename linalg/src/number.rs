@@ -115,8 +115,10 @@ pub(crate) fn smallest<T: Number>() -> f64 {
     widen_real::<T>(num_traits::Float::min_positive_value())
 }
 
-/// Whether a pivot and its reciprocal, by which solves multiply, are both normal numbers of `T`.
+/// Whether solves, which multiply by its reciprocal, can use a pivot. That of a subnormal number
+/// overflows, and that of a complex one near the top of the range comes out as 0.
 pub(crate) fn can_divide<T: Number>(pivot: Complex64) -> bool {
-    let normal = smallest::<T>()..=smallest::<T>().recip();
-    pivot.is_finite() && normal.contains(&pivot.re.abs().max(pivot.im.abs()))
+    let size = pivot.re.abs().max(pivot.im.abs());
+    let is_too_large = T::TYPE.is_complex() && size > smallest::<T>().recip();
+    pivot.is_finite() && size >= smallest::<T>() && !is_too_large
 }

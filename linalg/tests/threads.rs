@@ -309,6 +309,24 @@ mod cases {
     }
 }
 
+/// Nearly constant terms round the same way each time, so the error of a plain sum grows with its length.
+#[test]
+fn a_long_repeated_column_cancels_to_rounding_error() -> Outcome {
+    for (m, first) in [(4_000, 128.0), (20_000, 128.0), (32_000, 171.0)] {
+        let mut a = vec![1.0f64; 2 * m];
+        (a[0], a[m]) = (first, first);
+        let qr = Cpu::new().geqp3(view(&a, m, false))?;
+        let r = qr.r()?.matrix().to_vec()?;
+        let epsilons = (r[3] / r[0]).abs() / f64::EPSILON;
+        // The tolerance is at least twice this.
+        assert!(
+            qr.rank() == 1 && epsilons < 250.0,
+            "{m} rows leave {epsilons} epsilons"
+        );
+    }
+    Ok(())
+}
+
 #[test]
 fn a_long_gemv_keeps_its_digits() -> Outcome {
     let k = 1 << 20;

@@ -54,7 +54,7 @@ pub fn in_place<T: Field>(
     mut a: MatMut<'_, T>,
 ) -> Result<(Matrix<T, OnHost>, Vec<usize>)> {
     /// Past this length, adding a column's terms one after another loses too many digits.
-    const LONGEST: usize = 1 << 15;
+    const LONGEST: usize = 1 << 12;
     let ((m, n), cpu) = (a.shape(), cpu.for_pass::<T>(a.nrows() * a.ncols()));
     let (mut columns, mut taus) = (Column::all(n)?, Vec::with_capacity(m.min(n)));
     (columns.iter_mut().zip(a.rb().col_iter())).for_each(|(known, column)| measure(known, column));

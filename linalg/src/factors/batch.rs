@@ -14,7 +14,8 @@ use crate::{Location, Number, routine};
 pub struct Failure {
     /// Which member.
     pub member: usize,
-    /// Its first pivot that is zero or not finite or, for Cholesky, not positive.
+    /// Its first pivot that is zero or not finite or, for Cholesky, not positive. On the CPU, so is
+    /// one whose reciprocal is out of range.
     pub pivot: usize,
 }
 

@@ -17,8 +17,8 @@ use crate::cpu::{Cpu, Field, columns, reflectors, workspace};
 /// Returns their triangular factors.
 ///
 /// faer passes over one triangle at each step, and its threads' sums must be added up. Passing over
-/// whole columns is twice the work, but is sooner done if they are short, or several cores' caches
-/// hold them.
+/// whole columns is twice the work, but is sooner done if they are short, or several cores share them
+/// and their own caches hold a quarter of the matrix.
 pub fn reduce<T: Field>(cpu: Cpu, mut a: MatMut<'_, T>) -> Result<Matrix<T, OnHost>> {
     let n = a.nrows();
     if (n <= 128 || cpu.threads() >= 4) && cpu.caches_hold::<T>(n * n / 4) {

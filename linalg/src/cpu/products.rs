@@ -48,14 +48,13 @@ pub fn scale<T: Field>(cpu: Cpu, beta: T, c: MatMut<'_, T>) {
         true => c.fill(T::ZERO),
         false => vectorised(|| zip!(c).for_each(|unzip!(c)| *c = beta * *c)),
     };
-    cpu.for_work(work::<T, 3>([FETCH, c.nrows(), c.ncols()]))
-        .divide(
-            (c.ncols(), GRAIN / c.nrows().max(1)),
-            c,
-            &MatMut::split_at_col_mut,
-            &leaf,
-            &|(), ()| (),
-        );
+    match cpu.for_work(work::<T, 3>([FETCH, c.nrows(), c.ncols()])) {
+        ALONE => leaf(c),
+        cpu => {
+            let cuts = (c.ncols(), GRAIN / c.nrows());
+            cpu.divide(cuts, c, &MatMut::split_at_col_mut, &leaf, &|(), ()| ());
+        }
+    }
 }
 
 pub fn general<T: Field>(
@@ -70,8 +69,11 @@ pub fn general<T: Field>(
         return Ok(());
     }
     let ([m, n, count], k) = (c.layout().shape(), a.ncols().max(1));
-    let each = product_work::<T>([m, n, k]);
-    let (outer, inner, grain) = share(cpu, count, each);
+    if count == 1 {
+        members(cpu, alpha, a, b, beta, c);
+        return Ok(());
+    }
+    let (outer, inner, grain) = share(cpu, count, product_work::<T>([m, n, k]));
     outer.divide(
         (count, grain),
         ((a, b), c),
@@ -79,36 +81,45 @@ pub fn general<T: Field>(
             let inputs = pairs(inside(a.split_members(at)), inside(b.split_members(at)));
             pairs(inputs, inside(c.split_members(at)))
         },
-        &|((a, b), mut c)| {
-            if (Product {
-                alpha,
-                a,
-                b,
-                beta,
-                c: c.view_mut(),
-            })
-            .run_if_small()
-            {
-                return;
-            }
-            for member in 0..c.count() {
-                let (a, b) = (
-                    matrix(inside(a.member(member))),
-                    matrix(inside(b.member(member))),
-                );
-                one_product(
-                    inner,
-                    alpha,
-                    a,
-                    b,
-                    beta,
-                    matrix_mut(inside(c.view_mut().member(member))),
-                );
-            }
-        },
+        &|((a, b), c)| members(inner, alpha, a, b, beta, c),
         &|(), ()| (),
     );
     Ok(())
+}
+
+/// The products of a batch's members, one after another.
+fn members<T: Field>(
+    cpu: Cpu,
+    alpha: T,
+    a: In<'_, T, 3>,
+    b: In<'_, T, 3>,
+    beta: T,
+    mut c: Out<'_, T, 3>,
+) {
+    let small = Product {
+        alpha,
+        a,
+        b,
+        beta,
+        c: c.view_mut(),
+    };
+    if small.run_if_small() {
+        return;
+    }
+    for member in 0..c.count() {
+        let (a, b) = (
+            matrix(inside(a.member(member))),
+            matrix(inside(b.member(member))),
+        );
+        one_product(
+            cpu,
+            alpha,
+            a,
+            b,
+            beta,
+            matrix_mut(inside(c.view_mut().member(member))),
+        );
+    }
 }
 
 /// C ← α·A·B + β·C
@@ -242,7 +253,7 @@ fn suits_slabs<T: Field>(cpu: Cpu, a: MatRef<'_, T>, n: usize) -> bool {
     if n > 1 || a.row_stride() != 1 {
         return k / threads >= 2 * m.max(n) && m * n <= 1 << 14;
     }
-    let longest_short_run = if cpu.caches_hold::<T>(2 * m * k) {
+    let longest_short_run = if cpu.caches_hold::<T>(m * k) {
         128
     } else {
         16 << 10

@@ -3,9 +3,11 @@
 
 use std::mem;
 use std::num::NonZero;
-use std::sync::Mutex;
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use crate::context::lock;
 use crate::{Error, Event, Pinned, Result, Stream, returning_errors};
@@ -15,6 +17,8 @@ pub(super) const CHUNK_BYTES: usize = 2 << 20;
 const LANES_PER_COPY: usize = 8;
 /// Enough for a copy each way. With two chunks each, that is 64 MiB of pinned memory for a device.
 const MAX_LANES: usize = 2 * LANES_PER_COPY;
+/// How long the workers' last pieces are watched for. Waking from a sleep would add as much again.
+const LAST_PIECES: Duration = Duration::from_micros(300);
 
 pub(super) struct Lane {
     /// Two chunks, as words so that any element is aligned.
@@ -36,16 +40,32 @@ impl Drop for Lane {
 
 type Task<'a> = &'a (dyn Fn(&mut Lane) -> Result<()> + Sync);
 
-/// A thread that owns a lane. Starting one for each copy would cost as much as moving 16 MiB.
+/// A lane and the work that is offered to it. A thread keeps it locked while it works.
+struct Desk {
+    lane: Lane,
+    task: Option<Task<'static>>,
+    outcome: Option<thread::Result<Result<()>>>,
+}
+
+impl Desk {
+    fn work(&mut self) {
+        if let Some(task) = self.task.take() {
+            let attempt = || returning_errors(|| task(&mut self.lane));
+            self.outcome = Some(catch_unwind(AssertUnwindSafe(attempt)));
+        }
+    }
+}
+
+/// A lane with a thread. Starting one for each copy would cost as much as moving 16 MiB.
 struct Worker {
-    tasks: Option<Sender<Task<'static>>>,
-    results: Receiver<Result<()>>,
+    desk: Arc<Mutex<Desk>>,
+    bell: Option<Sender<()>>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Worker {
     fn new(stream: &Stream) -> Option<Self> {
-        let mut lane = Lane {
+        let lane = Lane {
             chunks: stream
                 .device()
                 .pinned(2 * CHUNK_BYTES / size_of::<u64>())
@@ -53,28 +73,40 @@ impl Worker {
             done: [stream.mark().ok()?, stream.mark().ok()?],
             turn: 0,
         };
-        let ((tasks, inbox), (outbox, results)) = (channel::<Task<'_>>(), channel());
-        let work = move || {
-            inbox
-                .iter()
-                .for_each(|task| drop(outbox.send(returning_errors(|| task(&mut lane)))))
-        };
+        let desk = Arc::new(Mutex::new(Desk {
+            lane,
+            task: None,
+            outcome: None,
+        }));
+        let ((bell, rings), own) = (channel(), desk.clone());
         let thread = thread::Builder::new()
             .name("gpu-staging".into())
-            .spawn(work)
+            .spawn(move || rings.iter().for_each(|()| lock(&own).work()))
             .ok()?;
         Some(Self {
-            tasks: Some(tasks),
-            results,
+            desk,
+            bell: Some(bell),
             thread: Some(thread),
         })
+    }
+
+    /// Waits for the task if it has begun, and otherwise takes it back.
+    fn finish(&self, sleep_after: Instant) -> Option<thread::Result<Result<()>>> {
+        let mut desk = loop {
+            match self.desk.try_lock() {
+                Ok(desk) => break desk,
+                Err(_) if Instant::now() < sleep_after => std::hint::spin_loop(),
+                Err(_) => break lock(&self.desk),
+            }
+        };
+        desk.task = None;
+        desk.outcome.take()
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.tasks = None;
-        // The lane is freed when the thread ends, which it now does at once.
+        self.bell = None;
         drop(self.thread.take().map(JoinHandle::join));
     }
 }
@@ -128,29 +160,26 @@ impl<'a> Team<'a> {
         self.workers.is_empty()
     }
 
-    /// Runs `task` on every worker at once, and waits for them all.
+    /// Runs `task` on this thread in one worker's lane, and on each other worker that wakes before that
+    /// ends. It waits only for those, so a slow start costs no more than working alone.
     pub fn run(&mut self, task: Task<'_>) -> Result<()> {
-        // SAFETY: nothing below unwinds, and it returns only when each worker has answered or ended.
-        let task = unsafe { mem::transmute::<Task<'_>, Task<'static>>(task) };
-        for tasks in self
-            .workers
-            .iter()
-            .filter_map(|worker| worker.tasks.as_ref())
-        {
-            let _ = tasks.send(task);
-        }
-        let ended = |_| {
-            Err(Error::invalid(
-                "self",
-                "has lost a staging thread to a panic",
-            ))
+        let Some((own, others)) = self.workers.split_last() else {
+            return Ok(());
         };
-        let results = self
-            .workers
-            .iter()
-            .map(|worker| worker.results.recv().unwrap_or_else(ended));
-        // Not `try_for_each`, which would stop waiting at the first error.
-        results.reduce(Result::and).unwrap_or(Ok(()))
+        // SAFETY: nothing unwinds until `finish` has taken the task from every desk.
+        let task = unsafe { mem::transmute::<Task<'_>, Task<'static>>(task) };
+        for worker in &self.workers {
+            lock(&worker.desk).task = Some(task);
+        }
+        for bell in others.iter().filter_map(|worker| worker.bell.as_ref()) {
+            let _ = bell.send(());
+        }
+        lock(&own.desk).work();
+        let sleep_after = Instant::now() + LAST_PIECES;
+        let outcomes = (self.workers.iter()).filter_map(|worker| worker.finish(sleep_after));
+        let panicked = |_| Err(Error::invalid("self", "lost part of a copy to a panic"));
+        (Vec::from_iter(outcomes).into_iter())
+            .try_for_each(|outcome| outcome.unwrap_or_else(panicked))
     }
 }
 

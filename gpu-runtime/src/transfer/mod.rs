@@ -5,10 +5,12 @@ mod engine;
 mod lanes;
 mod region;
 mod staging;
+mod stores;
 
 pub use asynchronous::Transfer;
 use engine::Direction;
 use region::Region;
+use stores::Stores;
 
 use crate::list::make_room;
 use crate::memory::bytes_of;
@@ -91,7 +93,13 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N, OnHost> {
                 .require_shape("from", ("self", &self.layout()))?;
             if !from.is_empty() {
                 // SAFETY: the shapes agree, both are host memory, and `self` is exclusive.
-                unsafe { Region::new(self.view(), from).copy_on_host(false, from.is_conjugated()) };
+                unsafe {
+                    Region::new(self.view(), from).copy_on_host(
+                        false,
+                        from.is_conjugated(),
+                        Stores::Cached,
+                    )
+                };
             }
             Ok(())
         })
@@ -105,7 +113,11 @@ impl<T: Element, const N: usize> View<'_, T, N, OnHost> {
         // SAFETY: the new vector is host memory of its own, and the copy writes all of it.
         report(ErrorMode::Inherit, "to_vec", || unsafe {
             collect(self.layout(), |to| {
-                Region::new(to.view(), self).copy_on_host(false, self.is_conjugated());
+                Region::new(to.view(), self).copy_on_host(
+                    false,
+                    self.is_conjugated(),
+                    Stores::Cached,
+                );
                 Ok(())
             })
         })

@@ -1,5 +1,6 @@
 //! The geometry of a copy: two views of one shape, reduced to as few long runs as possible.
 
+use super::stores::Stores;
 use crate::{Element, Place, View};
 
 /// A run of adjacent elements, then up to three more axes.
@@ -147,7 +148,7 @@ impl<T: Element> Region<T> {
     ///
     /// # Safety
     /// Both sides are host memory, they don't overlap, and the one written is borrowed exclusively.
-    pub unsafe fn copy_on_host(self, to_other: bool, conjugate: bool) {
+    pub unsafe fn copy_on_host(self, to_other: bool, conjugate: bool, stores: Stores) {
         let inner = usize::from(self.axes[0].len == 1);
         let Axis { len, device, other } = self.axes[inner];
         let Ok(()) = self.for_each::<std::convert::Infallible>([0, inner], |near, far| {
@@ -155,10 +156,11 @@ impl<T: Element> Region<T> {
                 true => ((near, device), (far, other)),
                 false => ((far, other), (near, device)),
             };
-            // SAFETY: these are elements of the region, which the caller vouches for.
+            // SAFETY: these are elements of the region, which the caller vouches for. Each is written
+            // once, and the fence follows.
             unsafe {
                 if inner == 0 && !conjugate {
-                    to.copy_from_nonoverlapping(from, len);
+                    stores.copy(from.cast(), to.cast(), len * size_of::<T>());
                 } else {
                     for i in 0..len as isize {
                         let value = from.offset(i * from_step).read();
@@ -169,6 +171,7 @@ impl<T: Element> Region<T> {
             }
             Ok(())
         });
+        stores.fence();
     }
 }
 
@@ -221,8 +224,8 @@ mod tests {
                 let (near, far) = piece.through(chunk.as_mut_ptr());
                 // SAFETY: all three are distinct host vectors, and the piece fits the chunk.
                 unsafe {
-                    far.copy_on_host(false, false);
-                    near.copy_on_host(false, false);
+                    far.copy_on_host(false, false, Stores::Uncached);
+                    near.copy_on_host(false, false, Stores::Cached);
                 }
             }
             assert_eq!(target, expected);

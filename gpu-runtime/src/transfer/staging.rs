@@ -12,12 +12,13 @@ use super::engine::{self, Direction};
 use super::lanes::{CHUNK_BYTES, Lane, Team};
 use super::region::{Pieces, Region};
 use super::reserve;
+use super::stores::Stores;
 use crate::{Element, Queue, Result, Stream};
 
 /// The least piece, and the bytes that a thread is worth waking for.
 const LEAST_PIECE: usize = 512 << 10;
 /// A smaller run is left to the driver: waking threads would cost what they gain.
-const FEWEST_BYTES: usize = 4 << 20;
+const FEWEST_BYTES: usize = 2 << 20;
 /// The same for a copy that has to be gathered anyway.
 const FEWEST_GATHERED_BYTES: usize = 1 << 20;
 
@@ -55,12 +56,18 @@ pub(super) unsafe fn exchange<T: Element>(
     }
     // Large pieces mean few calls to the driver, and small ones that the link starts sooner.
     let piece = (bytes / (4 * lanes.len()).max(1)).clamp(LEAST_PIECE, CHUNK_BYTES);
+    // A full chunk pushes itself out of the core's cache.
+    let stores = match lanes.is_empty() || piece == CHUNK_BYTES {
+        true => Stores::Cached,
+        false => Stores::Uncached,
+    };
     let job = Job {
         stream: queue.stream(),
         direction,
         pieces: region.pieces(piece / size_of::<T>()),
         next: AtomicUsize::new(0),
         conjugate,
+        stores,
     };
     if lanes.is_empty() {
         return job.run_unpinned(queue, region.len());
@@ -85,6 +92,8 @@ struct Job<'a, T> {
     pieces: Pieces<T>,
     next: AtomicUsize,
     conjugate: bool,
+    /// How an upload fills its chunks.
+    stores: Stores,
 }
 
 impl<T: Element> Job<'_, T> {
@@ -134,7 +143,7 @@ impl<T: Element> Job<'_, T> {
         // SAFETY: no other thread has this piece or chunk, and the chunk outlives the wait.
         unsafe {
             if self.direction == Direction::FromHost {
-                far.copy_on_host(false, self.conjugate);
+                far.copy_on_host(false, self.conjugate, self.stores);
             }
             engine::copy(self.stream.as_raw(), self.direction, near)?;
         }
@@ -145,7 +154,7 @@ impl<T: Element> Job<'_, T> {
     fn drain(&self, far: Region<T>) {
         if self.direction == Direction::ToHost {
             // SAFETY: the card has filled the chunk, and no other thread has this piece.
-            unsafe { far.copy_on_host(true, self.conjugate) };
+            unsafe { far.copy_on_host(true, self.conjugate, Stores::Cached) };
         }
     }
 }

@@ -11,6 +11,7 @@ pub fn trials(suite: &mut Suite) {
     suite.cases("small", for_types!(small: u8, f32, Complex64));
     suite.test("staged_in_every_layout", staged);
     suite.test("staged_on_many_threads_at_once", staged_at_once);
+    suite.test("staged_one_after_another", staged_in_a_row);
     suite.test("host_memory_is_free_on_return", finished_on_return);
     suite.test("a_transfer_hands_its_memory_back", asynchronous);
     suite.test("wrong_shapes_are_refused", wrong_shapes);
@@ -178,6 +179,24 @@ fn staged_at_once(case: &mut Case) -> Outcome {
             .into_iter()
             .try_for_each(|thread| thread.join().expect("it doesn't panic"))
     })
+}
+
+/// Copies so short that they may end before a thread has woken, and one that fills whole chunks. Each
+/// starts at any byte, and differs from the last in every one.
+fn staged_in_a_row(case: &mut Case) -> Outcome {
+    const LONG: usize = 70 << 20;
+    let data = Vec::from_iter((0..LONG + 200).map(|n| (n % 251) as u8));
+    let mut memory = case.stream.zeros::<u8>(LONG)?;
+    for turn in 0..if sanitizing() { 4 } else { 200 } {
+        let len = match turn {
+            2 => LONG,
+            _ => case.rng().usize(2 << 20..5 << 20),
+        };
+        let sent = &data[turn..][..len];
+        memory.slice_mut(..len)?.copy_from(sent)?;
+        ensure!(memory.slice(..len)?.to_vec()? == sent, "{len} bytes");
+    }
+    Ok(())
 }
 
 fn finished_on_return(case: &mut Case) -> Outcome {

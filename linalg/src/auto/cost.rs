@@ -121,7 +121,7 @@ impl Work {
             Potrf => streaming(m * area / 6.0, area).cpu(0.55, area * 1.5e-9).gpu(0.6, m * 0.5e-6).threads(m / 200.0),
             PreparedCholesky => Self { multiply_adds: m * area / 6.0, ..Self::prepared(area, area, 2.0 * m) }
                 .cpu(0.55, area * 1.5e-9).gpu(0.6, m * 0.5e-6 + USES * (TRIP + m * 0.15e-6)).threads(m / 200.0),
-            Getrf => streaming(m * area / 3.0, area).cpu(0.55, area * 3e-9).gpu(0.5, m * 2e-6).threads(m / 150.0),
+            Getrf => streaming(m * area / 3.0, area).cpu(0.7, area * 2.3e-9).gpu(0.5, m * 2e-6).threads(m / 150.0),
             Sytrf => streaming(m * area / 6.0, area).cpu(0.5, area * 10e-9).gpu(0.005, m * 36e-6).threads(m / 200.0),
             BatchedPotrf => streaming(count * m * area / 6.0, count * area).cpu(0.55, 0.0).scalar(count * area * 9e-9)
                 .gpu(0.1, 50e-6).threads(count.max(m / 200.0)),

@@ -236,8 +236,20 @@ fn route<T: Element + linalg::RealNumber>(
             })
         };
         let (mut beside_cpu, mut beside_gpu) = (Vec::new(), Vec::new());
-        for _ in 0..PASSES {
-            let (on_cpu, on_gpu, ours) = (time(&cpu)?, time(&gpu)?, time(&auto)?);
+        for pass in 0..PASSES {
+            // Whichever follows the GPU finds the cores' caches cold, so the other two change places.
+            let is_first = pass % 2 == 1;
+            let [first, last] = if is_first {
+                [&auto, &cpu]
+            } else {
+                [&cpu, &auto]
+            };
+            let (first, on_gpu, last) = (time(first)?, time(&gpu)?, time(last)?);
+            let [ours, on_cpu] = if is_first {
+                [first, last]
+            } else {
+                [last, first]
+            };
             beside_cpu.push(paired::<T>(&ours, &on_cpu)?);
             beside_gpu.push(paired::<T>(&ours, &on_gpu)?);
         }

@@ -23,7 +23,7 @@ const LIBRARIES: [(Library, &str); 6] = [
 ];
 
 /// Each variable that can change a result, and how.
-const VARIABLES: [(&str, &str); 8] = [
+const VARIABLES: [(&str, &str); 9] = [
     (
         "NVIDIA_TF32_OVERRIDE",
         "1 has cuBLAS round f32 to TF32, and 0 forbids that even when asked",
@@ -46,6 +46,10 @@ const VARIABLES: [(&str, &str); 8] = [
         "`off` leaves only NVIDIA's kernels, which round in another order",
     ),
     ("LINALG_BACKEND", "holds `linalg` to the CPU or the GPU"),
+    (
+        "RAYON_NUM_THREADS",
+        "can change the last bits of `linalg` on the CPU",
+    ),
     ("CUDA_VISIBLE_DEVICES", "hides and renumbers cards"),
 ];
 
@@ -153,17 +157,31 @@ fn card(ordinal: usize) -> cublas::Result<bool> {
         }
     });
 
-    let stream = device.stream()?;
-    let (a, mut c) = (
-        stream.upload(&[1024.5f32, 0.0, 1.0, 2.0])?,
-        stream.zeros(4)?,
-    );
-    let a = a.row_major(2, 2)?;
-    Handle::new(&stream)?.gemm(1.0, a, a, 0.0, c.row_major_mut(2, 2)?)?;
-    let right = c.to_vec()? == [1024.5 * 1024.5, 0.0, 1026.5, 4.0];
-    item(match right {
-        true => "  a small matrix product: exact",
-        false => "  a small matrix product: WRONG; unset the variables above, and check the card",
-    });
-    Ok(right)
+    let mut blas = Handle::new(&device.stream()?)?;
+    let mut all_right = true;
+    for (routing, n, name) in [
+        (Routing::Fastest, 2, "a small matrix product"),
+        (Routing::CublasOnly, 512, "a larger one, by cuBLAS"),
+    ] {
+        blas.set_routing(routing);
+        let right = multiplies_exactly(&blas, n)?;
+        item(match right {
+            true => format!("  {name}: exact"),
+            false => format!("  {name}: WRONG; unset the variables above, and check the card"),
+        });
+        all_right &= right;
+    }
+    Ok(all_right)
+}
+
+/// Multiplies the identity by a matrix whose entries TF32 can't hold.
+fn multiplies_exactly(blas: &Handle, n: usize) -> cublas::Result<bool> {
+    let identity = Vec::from_iter((0..n * n).map(|at| f32::from(at % (n + 1) == 0)));
+    let values = Vec::from_iter((0..n * n).map(|at| 1024.5 + at as f32));
+    let stream = blas.stream();
+    let (a, b) = (stream.upload(&identity)?, stream.upload(&values)?);
+    let (a, b) = (a.row_major(n, n)?, b.row_major(n, n)?);
+    let mut c = stream.zeros(n * n)?;
+    blas.gemm(1.0, a, b, 0.0, c.row_major_mut(n, n)?)?;
+    Ok(c.to_vec()? == values)
 }

@@ -257,7 +257,11 @@ mod cases {
     }
 
     pub fn eigen<T: Number>(tolerance: f64) -> Outcome {
-        for (cpu, n) in [(CPU, 197), (Cpu::single_threaded(), 67)] {
+        for (cpu, n) in [
+            (CPU, 197),
+            (Cpu::single_threaded(), 67),
+            (Cpu::single_threaded(), 131),
+        ] {
             for (name, a) in hard::<T>(n) {
                 println!("{name}, {n}, {}", T::TYPE);
                 let a = view(&a, n, false);
@@ -324,6 +328,23 @@ fn a_long_repeated_column_cancels_to_rounding_error() -> Outcome {
             "{m} rows leave {epsilons} epsilons"
         );
     }
+    Ok(())
+}
+
+#[test]
+fn a_subnormal_column_leaves_the_eigenvalues_of_the_identity() -> Outcome {
+    let (n, faint) = (129, 0.09 * f32::MIN_POSITIVE);
+    let a = square(n, |i, j| match (i, j) {
+        (1.., 0) => faint,
+        _ => f32::from(i == j),
+    });
+    let found = Cpu::single_threaded().syev(view(&a, n, false).hermitian(Lower))?;
+    assert!(
+        found
+            .values
+            .iter()
+            .all(|value| (value - 1.0).abs() <= 2.0 * f32::EPSILON)
+    );
     Ok(())
 }
 

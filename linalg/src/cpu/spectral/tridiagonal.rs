@@ -10,7 +10,7 @@ use faer::{ColRef, Conj, MatMut};
 use super::negligible;
 use crate::Matrix;
 use crate::cpu::sharing::strips;
-use crate::cpu::views::{matrix_mut, slice};
+use crate::cpu::views::{matrix_mut, slice, slice_mut};
 use crate::cpu::{Cpu, Field, columns, reflectors, workspace};
 
 /// Leaves the tridiagonal matrix on and just below the diagonal of `a`, and the reflectors below that.
@@ -24,6 +24,13 @@ pub fn reduce<T: Field>(cpu: Cpu, mut a: MatMut<'_, T>) -> Result<Matrix<T, OnHo
     if (n <= 128 || cpu.threads() >= 4) && cpu.caches_hold::<T>(n * n / 4) {
         let taus = by_whole_columns(cpu, a.rb_mut());
         return reflectors::factors(cpu, a.rb().get(1.., ..), &taus);
+    }
+    // faer reflects a column however small it is, and its reflection is then not orthogonal.
+    let least = negligible::<T>().powi(2);
+    for entry in a.rb_mut().col_iter_mut().flat_map(slice_mut) {
+        if entry.widen().norm_sqr() < least {
+            *entry = T::ZERO;
+        }
     }
     let mut factors = reflectors::room(cpu, n - 1)?;
     cpu.inside(|par| {

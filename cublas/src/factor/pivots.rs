@@ -3,12 +3,14 @@
 use std::ffi::c_int;
 
 use crate::call::argument::{Address, Argument, Call, Needs};
-use crate::{Buffer, Cause, Error, Layout, Memory, Result, Stream, VecRef, same, try_collect};
+use crate::{
+    Buffer, Cause, Error, Layout, Memory, Result, Stream, VecMut, VecRef, same, try_collect,
+};
 
 /// The row swaps of `count` matrices of `n` rows: step k exchanged row k with a row from k to n − 1.
 ///
-/// They live on the device and are always in range, so no solve can be steered out of bounds. Only
-/// [`getrf_batched`](crate::Handle::getrf_batched) and [`gesv_batched`](crate::Handle::gesv_batched)
+/// They live on the device and are always in range, so no solve can be steered out of bounds. In safe
+/// code only [`getrf_batched`](crate::Handle::getrf_batched) and [`gesv_batched`](crate::Handle::gesv_batched)
 /// write them. They are the same on our route and cuBLAS's.
 ///
 /// ```no_run
@@ -93,6 +95,16 @@ impl Pivots {
     #[inline]
     pub fn one_based(&self) -> VecRef<'_, i32> {
         self.swaps.view()
+    }
+
+    /// [`one_based`](Self::one_based), to be written by a factorization of your own.
+    ///
+    /// # Safety
+    /// Whenever a routine next reads these pivots, each member's k-th number is from k to n, with k
+    /// counted from 1 too.
+    #[inline]
+    pub unsafe fn one_based_mut(&mut self) -> VecMut<'_, i32> {
+        self.swaps.view_mut()
     }
 
     /// Arbitrary numbers, which must be overwritten before anything reads them.

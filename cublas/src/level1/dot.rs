@@ -80,6 +80,8 @@ impl Handle {
     ///
     /// # Errors
     /// If the lengths differ.
+    #[doc(alias("cublasSdot", "cublasDdot", "cublasCdotu", "cublasZdotu"))]
+    #[doc(alias("cublasDotEx", "dotu"))]
     #[track_caller]
     pub fn dot_into<'a, T: VectorFloat>(
         &self,
@@ -94,6 +96,7 @@ impl Handle {
     ///
     /// # Errors
     /// If the lengths differ.
+    #[doc(alias("cublasCdotc", "cublasZdotc", "cublasDotcEx"))]
     #[track_caller]
     pub fn dotc_into<'a, T: VectorFloat>(
         &self,

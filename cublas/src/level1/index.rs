@@ -62,6 +62,8 @@ impl Handle {
     ///
     /// # Errors
     /// If an operand is on another device.
+    #[doc(alias("cublasIsamax", "cublasIdamax", "cublasIcamax", "cublasIzamax"))]
+    #[doc(alias = "cublasIamaxEx")]
     #[track_caller]
     pub fn iamax_into<'a, T: VectorFloat>(
         &self,
@@ -75,6 +77,8 @@ impl Handle {
     ///
     /// # Errors
     /// If an operand is on another device.
+    #[doc(alias("cublasIsamin", "cublasIdamin", "cublasIcamin", "cublasIzamin"))]
+    #[doc(alias = "cublasIaminEx")]
     #[track_caller]
     pub fn iamin_into<'a, T: VectorFloat>(
         &self,

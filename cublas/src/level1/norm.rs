@@ -38,6 +38,8 @@ impl Handle {
     ///
     /// # Errors
     /// If an operand is on another device.
+    #[doc(alias("cublasSnrm2", "cublasDnrm2", "cublasScnrm2", "cublasDznrm2"))]
+    #[doc(alias = "cublasNrm2Ex")]
     #[track_caller]
     pub fn nrm2_into<'a, T: VectorFloat>(
         &self,
@@ -74,6 +76,8 @@ impl Handle {
     ///
     /// # Errors
     /// If an operand is on another device.
+    #[doc(alias("cublasSasum", "cublasDasum", "cublasScasum", "cublasDzasum"))]
+    #[doc(alias = "cublasAsumEx")]
     #[track_caller]
     pub fn asum_into<'a, T: VectorFloat>(
         &self,

@@ -118,6 +118,8 @@ impl Handle {
     ///
     /// # Errors
     /// If an operand is on another device.
+    #[doc(alias("cublasSrotg", "cublasDrotg", "cublasCrotg", "cublasZrotg"))]
+    #[doc(alias = "cublasRotgEx")]
     #[track_caller]
     pub fn rotg_into<'a, T: VectorFloat>(
         &self,

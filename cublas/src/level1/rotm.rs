@@ -132,6 +132,7 @@ impl Handle {
     ///
     /// # Errors
     /// If `param` doesn't have five numbers. On cuBLAS's route, also those of `rotmg`.
+    #[doc(alias("cublasSrotmg", "cublasDrotmg", "cublasRotmgEx"))]
     #[track_caller]
     pub fn rotmg_into<'a, T: VectorFloat<Magnitude = T, Compute: RealFloat>>(
         &self,

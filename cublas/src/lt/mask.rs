@@ -1,6 +1,6 @@
 //! What ReLU keeps for the backward pass.
 
-use crate::{Buffer, Layout, Result, Stream, try_collect};
+use crate::{BatchMut, BatchRef, Buffer, Layout, Result, Stream, try_collect};
 
 /// One bit for each element of D, set where ReLU's input was not negative.
 ///
@@ -33,6 +33,22 @@ impl ReluMask {
             let bits = stream.zeros(bytes)?;
             Ok(Self { bits, shape })
         })
+    }
+
+    /// The mask on the device, for kernels of your own: element (i, j) of a member is bit j % 8 of its
+    /// byte (i, j / 8). Rows are padded to a multiple of 16 bytes.
+    #[track_caller]
+    pub fn bytes(&self) -> Result<BatchRef<'_, u8>> {
+        let [rows, cols, count] = self.shape;
+        self.bits.row_major_batch(count, rows, row_bits(cols) / 8)
+    }
+
+    /// [`bytes`](Self::bytes), to be written.
+    #[track_caller]
+    pub fn bytes_mut(&mut self) -> Result<BatchMut<'_, u8>> {
+        let [rows, cols, count] = self.shape;
+        self.bits
+            .row_major_batch_mut(count, rows, row_bits(cols) / 8)
     }
 
     /// Downloads the bits, row after row and member after member. Waits for the work that writes them.

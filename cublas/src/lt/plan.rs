@@ -53,6 +53,7 @@ impl Handle {
     ///
     /// # Errors
     /// As for [`plan_matmul`](Self::plan_matmul).
+    #[doc(alias = "cublasLtMatmul")]
     #[track_caller]
     pub fn matmul<A: Element, B: Element, D: Element, K: Fuses<A, B, D>>(
         &self,

@@ -103,6 +103,10 @@ fn mismatched_shapes(case: &mut Case) -> Outcome {
         Pivots::from_swaps(stream, 2, 2, &[0, 1]),
         &["2 elements", "4 elements"],
     )?;
+    let mut written = Pivots::new(stream, 1, 3)?;
+    // SAFETY: each is in range.
+    unsafe { written.one_based_mut() }.copy_from(&[3, 3, 3])?;
+    assert_eq!(written.permutations()?, [2, 0, 1]);
     refused(Pivots::new(stream, usize::MAX, 2), &["past the limit"])
 }
 

@@ -224,8 +224,15 @@ where
 fn check_mask(mask: &ReluMask, output: &Matrix, epsilon: f64, input: &Matrix) -> Outcome {
     let (bits, [rows, cols, count]) = (mask.to_vec()?, output.shape());
     ensure!(bits.len() == rows * cols * count);
+    let bytes = mask.bytes()?.to_vec()?;
     for (at, bit) in bits.into_iter().enumerate() {
         let index = [at / cols % rows, at % cols, at / cols / rows];
+        let [i, j, member] = index;
+        let byte = bytes[i + j / 8 * rows + member * bytes.len() / count];
+        ensure!(
+            bit == (byte >> (j % 8) & 1 == 1),
+            "its bytes differ at {index:?}"
+        );
         if bit != (output.at(index).value().re > 0.0) {
             let z = input.at(index);
             ensure!(

@@ -49,8 +49,9 @@ impl Backend {
     }
 }
 
-fn framework(_: &mut Case) -> Outcome {
+fn framework(case: &mut Case) -> Outcome {
     const N: usize = 256;
+    let architecture = case.stream.device().properties().architecture;
     let theirs = CudaContext::new(0)?.default_stream();
     let blas = Mutex::new(Handle::new(&Stream::from_cudarc(&theirs)?)?);
     let backend = Backend { theirs, blas };
@@ -72,11 +73,16 @@ fn framework(_: &mut Case) -> Outcome {
         drop(backend.theirs.clone_htod(&vec![f32::NAN; 6 * N * N])?);
         let fast = backend.matmul(Tf32, a(), b())?;
         let exact = backend.matmul(F32, a(), b())?;
-        for (c, tolerance) in [(fast, 0.5), (exact, 0.0)] {
-            for (at, c) in backend.theirs.clone_dtoh(&c)?.into_iter().enumerate() {
+        let [fast, exact] = [fast, exact].map(|c| backend.theirs.clone_dtoh(&c));
+        let (fast, exact) = (fast?, exact?);
+        for (c, tolerance) in [(&fast, 0.5), (&exact, 0.0)] {
+            for (at, c) in c.iter().enumerate() {
                 ensure!((c - due(at)).abs() <= tolerance, "{c} at {at}");
             }
         }
+        // cuBLAS may ignore TF32 for operands that are not aligned, and older cards have none.
+        let rounds = offset.is_multiple_of(4) && architecture >= 80;
+        ensure!(!rounds || fast != exact, "the compute type had no effect");
         Ok(())
     };
     thread::scope(|scope| {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use conformance::prelude::*;
 use cublas::lt::{Matmul, ReluMask};
-use cublas::{Module, Xt};
+use cublas::{Group, Groups, Module, Xt};
 use fastrand::Rng;
 
 use super::{scaled, side_by_side};
@@ -50,6 +50,35 @@ const CYCLES: &[(&str, Cycle)] = &[
     ("MatmulPlan", |blas, x| {
         let (a, d) = x.row_major_mut(16, 4)?.split_rows(4)?;
         made(blas.plan_matmul(&Matmul::new(a.view(), a.view(), d.rows(..4)?)))
+    }),
+    ("Groups", |blas, x| {
+        let (a, c) = x.row_major_mut(16, 4)?.split_rows(4)?;
+        let (a, c) = (a.view().as_batch(), c.rows(..4)?.as_batch());
+        made(Groups::new(
+            blas.stream(),
+            [Group::new(1.0f32, a, a, 0.0, c)],
+        ))
+    }),
+    #[cfg(feature = "engine")]
+    ("Gpu, Cholesky, Prepared", |blas, x| {
+        use linalg::{Csr, Engine, Gpu};
+        // Past the sizes of our own kernels, so that cuSOLVER is started.
+        const N: usize = 200;
+        let (gpu, mut a) = (Gpu::new(blas.stream())?, blas.stream().zeros::<f32>(N * N)?);
+        vec::set(1.0f32, a.row_major_mut(N, N)?.diagonal())?;
+        made(gpu.potrf(a.row_major(N, N)?.hermitian(Lower)))?;
+        let sparse = gpu.prepare_csr(&Csr::from_triplets(N, x.len(), [(0, 0, 1.0)])?)?;
+        made(sparse.mv(1.0, &*x, 0.0, a.slice_mut(..N)?))
+    }),
+    #[cfg(feature = "cudarc")]
+    ("cudarc's Stream, Loans and Buffer", |blas, _| {
+        let theirs = cudarc::driver::CudaContext::new(0)?.default_stream();
+        let mut x = theirs.alloc_zeros::<f32>(64)?;
+        blas.stream()
+            .with_cudarc(|loans| blas.scal(2.0f32, loans.view_mut(&mut x)?))?;
+        made(
+            Buffer::from_cudarc(&Stream::from_cudarc(&theirs)?, x).map_err(|refused| refused.error),
+        )
     }),
     ("Xt", |blas, _| {
         made(Xt::new(&[blas.stream().device().clone()]))

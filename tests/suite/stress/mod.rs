@@ -8,6 +8,8 @@ use conformance::prelude::*;
 mod calls;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod cycles;
+#[cfg(feature = "engine")]
+mod engine;
 mod operands;
 mod routines;
 mod shapes;
@@ -20,7 +22,12 @@ pub fn trials(suite: &mut Suite) {
     );
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     suite.long("making_and_dropping_leaves_memory_flat", cycles::test);
-    suite.long("random_calls_stay_inside_their_operands", calls::test);
+    suite.long(
+        "random_calls_stay_inside_their_operands",
+        |mut rng, time| calls::test(&routines::all(), &mut rng, scaled(1_000_000, time)),
+    );
+    #[cfg(feature = "engine")]
+    engine::trials(suite);
     suite.drawn("a_million_random_views_stay_inside", false, shapes::views);
 }
 

@@ -10,8 +10,8 @@ use std::slice::IterMut;
 use bytemuck::{cast_slice, cast_slice_mut};
 use conformance::prelude::*;
 use cublas::{
-    ComplexI8, HostVecMut, HostVecRef, OnHost, Place, Result, Scalar, ScalarMut, ScalarRef,
-    Triangular, View, ViewMut,
+    ComplexI8, HostVecMut, HostVecRef, OnDevice, OnHost, Place, Result, Scalar, ScalarMut,
+    ScalarRef, Triangular, View, ViewMut,
 };
 use fastrand::Rng;
 
@@ -27,21 +27,22 @@ fn poisoned<T: Number>(room: usize) -> Vec<T> {
     image
 }
 
-/// Ones between guard bands, on the host and the device. All inputs of a type are views of them.
-struct Ones<T: Number>(Vec<T>, Buffer<T>);
+/// Ones between guard bands, on the host and any device. All inputs of a type are views of them.
+pub struct Ones<T: Number>(Vec<T>, Option<Buffer<T>>);
 
 /// The [`Ones`] of each type.
 pub struct Inputs(Vec<Box<dyn Any>>);
 
 impl Inputs {
-    pub fn new(stream: &Stream) -> Result<Self> {
-        fn ones<T: Number>(stream: &Stream) -> Result<Box<dyn Any>> {
+    pub fn new(stream: Option<&Stream>) -> Result<Self> {
+        fn ones<T: Number>(stream: Option<&Stream>) -> Result<Box<dyn Any>> {
             let mut host = poisoned(MOST_ROOM);
             host[GUARD..][..MOST_ROOM].fill(T::nearest(1.0));
-            let device = stream.upload(&host)?;
+            let device = stream.map(|stream| stream.upload(&host)).transpose()?;
             Ok(Box::new(Ones(host, device)))
         }
-        let types: &[(_, fn(&Stream) -> _)] =
+        type Maker = fn(Option<&Stream>) -> Result<Box<dyn Any>>;
+        let types: &[(_, Maker)] =
             for_types!(ones: f32, f64, Complex32, Complex64, f16, bf16, ComplexI8, i8, u8, i64);
         let all = types.iter().map(|(_, ones)| ones(stream));
         all.collect::<Result<_>>().map(Self)
@@ -54,7 +55,7 @@ impl Inputs {
 }
 
 /// An output, whose padding is poison too. As a matrix it is diagonally dominant, so it has factors.
-struct Written<T: Number> {
+pub struct Written<T: Number> {
     geometry: Geometry,
     before: Vec<T>,
     after: Vec<T>,
@@ -112,7 +113,7 @@ impl<T: Number> Output for Written<T> {
 
 /// What the operands of one call are drawn from.
 pub struct Call<'a> {
-    pub blas: &'a Handle,
+    pub stream: Option<&'a Stream>,
     /// m, n and k.
     pub sizes: [usize; 3],
     /// The members of each batch.
@@ -125,8 +126,12 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub fn operands<T: Number>(&'a self) -> Operands<'a, T> {
+    pub fn operands<T: Number, P: Side>(&'a self) -> Operands<'a, T, P> {
         Operands(self, PhantomData)
+    }
+
+    fn stream(&self) -> &'a Stream {
+        self.stream.expect("a call on a device has a stream")
     }
 
     fn below(&self, limit: usize) -> usize {
@@ -142,61 +147,131 @@ impl<'a> Call<'a> {
         self.drawn.borrow_mut().push(geometry);
         geometry
     }
+}
 
-    /// A view of `ones` that lies next to one of the guard bands.
-    fn read<T: Number, P: Place>(
-        &self,
-        ones: View<'a, T, 1, P>,
-        lengths: &[usize],
-    ) -> Result<View<'a, T, 3, P>> {
-        let geometry = self.geometry(lengths);
-        let start = GUARD + self.below(2) * (MOST_ROOM - geometry.room);
-        let room = ones.slice(start..start + geometry.room)?;
-        let view = room.strided(geometry.offset, geometry.layout()?)?;
-        Ok(if self.one_in(4) { view.conj() } else { view })
+/// Where operands lie.
+pub trait Side: Place + Sized + 'static {
+    fn ones<T: Number>(ones: &Ones<T>) -> View<'_, T, 1, Self>;
+
+    fn place<'a, T: Number>(
+        call: &Call<'_>,
+        output: &'a mut Written<T>,
+    ) -> Result<ViewMut<'a, T, 1, Self>>;
+}
+
+impl Side for OnHost {
+    fn ones<T: Number>(ones: &Ones<T>) -> HostVecRef<'_, T> {
+        HostVecRef::from(&ones.0)
     }
 
-    /// A new output, as a view of the vector that `place` makes for it.
-    fn write<T: Number, P: Place>(
-        &self,
-        lengths: &[usize],
-        place: impl FnOnce(&'a mut Written<T>) -> Result<ViewMut<'a, T, 1, P>>,
-    ) -> Result<ViewMut<'a, T, 3, P>> {
-        let geometry = self.geometry(lengths);
-        let slot = self.outputs.borrow_mut().next().expect("a slot is free");
-        let output: &mut dyn Any = &mut **slot.insert(Box::new(Written::<T>::new(geometry)));
-        let whole = place(output.downcast_mut().expect("it was just made"))?;
-        let room = whole.slice(GUARD..GUARD + geometry.room)?;
-        room.strided(geometry.offset, geometry.layout()?)
+    fn place<'a, T: Number>(_: &Call<'_>, output: &'a mut Written<T>) -> Result<HostVecMut<'a, T>> {
+        Ok(HostVecMut::from(&mut output.after))
+    }
+}
+
+impl Side for OnDevice {
+    fn ones<T: Number>(ones: &Ones<T>) -> VecRef<'_, T> {
+        ones.1.as_ref().expect("they were uploaded").view()
+    }
+
+    fn place<'a, T: Number>(call: &Call<'_>, output: &'a mut Written<T>) -> Result<VecMut<'a, T>> {
+        let device = call.stream().upload(&output.before)?;
+        Ok(output.device.insert(device).view_mut())
     }
 }
 
 /// Makes a call's operands of one type. A geometry that makes no view refuses the call.
-#[derive(Clone, Copy)]
-pub struct Operands<'a, T>(&'a Call<'a>, PhantomData<T>);
+pub struct Operands<'a, T, P = OnDevice>(&'a Call<'a>, PhantomData<(T, P)>);
 
-impl<'a, T: Number> Operands<'a, T> {
+impl<T, P> Clone for Operands<'_, T, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, P> Copy for Operands<'_, T, P> {}
+
+impl<'a, T: Number, P: Side> Operands<'a, T, P> {
     /// The same for another type.
-    pub fn of<U: Number>(self) -> Operands<'a, U> {
+    pub fn of<U: Number>(self) -> Operands<'a, U, P> {
         self.0.operands()
     }
 
-    fn input(self, lengths: &[usize]) -> Result<BatchRef<'a, T>> {
-        self.0.read(self.0.inputs.of().1.view(), lengths)
+    pub fn on_host(self) -> Operands<'a, T, OnHost> {
+        self.0.operands()
     }
 
-    fn output(self, lengths: &[usize]) -> Result<BatchMut<'a, T>> {
-        self.0.write(lengths, |output| {
-            let device = self.0.blas.stream().upload(&output.before)?;
-            Ok(output.device.insert(device).view_mut())
-        })
+    /// A view of ones that lies next to one of the guard bands.
+    fn input(self, lengths: &[usize]) -> Result<View<'a, T, 3, P>> {
+        let geometry = self.0.geometry(lengths);
+        let start = GUARD + self.0.below(2) * (MOST_ROOM - geometry.room);
+        let room = P::ones(self.0.inputs.of()).slice(start..start + geometry.room)?;
+        let view = room.strided(geometry.offset, geometry.layout()?)?;
+        Ok(if self.0.one_in(4) { view.conj() } else { view })
     }
 
+    fn output(self, lengths: &[usize]) -> Result<ViewMut<'a, T, 3, P>> {
+        let geometry = self.0.geometry(lengths);
+        let slot = self.0.outputs.borrow_mut().next().expect("a slot is free");
+        let output: &mut dyn Any = &mut **slot.insert(Box::new(Written::<T>::new(geometry)));
+        let whole = P::place(self.0, output.downcast_mut().expect("it was just made"))?;
+        let room = whole.slice(GUARD..GUARD + geometry.room)?;
+        room.strided(geometry.offset, geometry.layout()?)
+    }
+
+    /// 0, 1 or 2.
+    pub fn value(self) -> T {
+        T::nearest(self.0.below(3) as f64)
+    }
+
+    /// Puts what a routine returned into an output, so that it is checked too.
+    pub fn returned(self, value: T) -> Result<()> {
+        self.on_host().vec_mut(1)?.assign(&[value][..])
+    }
+
+    pub fn vec(self, len: usize) -> Result<View<'a, T, 1, P>> {
+        self.input(&[len])?.member(0)?.col(0)
+    }
+
+    pub fn vec_mut(self, len: usize) -> Result<ViewMut<'a, T, 1, P>> {
+        self.output(&[len])?.member(0)?.col(0)
+    }
+
+    pub fn mat(self, rows: usize, cols: usize) -> Result<View<'a, T, 2, P>> {
+        self.input(&[rows, cols])?.member(0)
+    }
+
+    pub fn mat_mut(self, rows: usize, cols: usize) -> Result<ViewMut<'a, T, 2, P>> {
+        self.output(&[rows, cols])?.member(0)
+    }
+
+    pub fn batch(self, rows: usize, cols: usize) -> Result<View<'a, T, 3, P>> {
+        self.input(&[rows, cols, self.0.count])
+    }
+
+    pub fn batch_mut(self, rows: usize, cols: usize) -> Result<ViewMut<'a, T, 3, P>> {
+        self.output(&[rows, cols, self.0.count])
+    }
+
+    pub fn half(self) -> Triangle {
+        [Lower, Upper][self.0.below(2)]
+    }
+
+    /// Either triangle of `a`, with or without its diagonal.
+    pub fn triangle<S: Structure>(self, a: S) -> Triangular<S::Matrix> {
+        match self.0.one_in(3) {
+            true => a.unit_triangular(self.half()),
+            false => a.triangular(self.half()),
+        }
+    }
+}
+
+impl<'a, T: Number> Operands<'a, T> {
     /// 0, 1 or 2 on the host, or 1 on the device.
     pub fn scalar(self) -> Result<Scalar<'a, T>> {
-        match self.0.below(4) {
-            3 => self.slot().map(Scalar::Device),
-            value => Ok(Scalar::Host(T::nearest(value as f64))),
+        match self.0.one_in(4) {
+            true => self.slot().map(Scalar::Device),
+            false => Ok(Scalar::Host(self.value())),
         }
     }
 
@@ -208,45 +283,10 @@ impl<'a, T: Number> Operands<'a, T> {
         self.vec_mut(1)?.at(0)
     }
 
-    pub fn vec(self, len: usize) -> Result<VecRef<'a, T>> {
-        self.input(&[len])?.member(0)?.col(0)
-    }
-
-    pub fn vec_mut(self, len: usize) -> Result<VecMut<'a, T>> {
-        self.output(&[len])?.member(0)?.col(0)
-    }
-
-    pub fn mat(self, rows: usize, cols: usize) -> Result<MatRef<'a, T>> {
-        self.input(&[rows, cols])?.member(0)
-    }
-
-    pub fn mat_mut(self, rows: usize, cols: usize) -> Result<MatMut<'a, T>> {
-        self.output(&[rows, cols])?.member(0)
-    }
-
-    pub fn batch(self, rows: usize, cols: usize) -> Result<BatchRef<'a, T>> {
-        self.input(&[rows, cols, self.0.count])
-    }
-
-    pub fn batch_mut(self, rows: usize, cols: usize) -> Result<BatchMut<'a, T>> {
-        self.output(&[rows, cols, self.0.count])
-    }
-
-    pub fn host(self, rows: usize, cols: usize) -> Result<View<'a, T, 3, OnHost>> {
-        let ones = HostVecRef::from(&self.0.inputs.of::<T>().0);
-        self.0.read(ones, &[rows, cols, self.0.count])
-    }
-
-    pub fn host_mut(self, rows: usize, cols: usize) -> Result<ViewMut<'a, T, 3, OnHost>> {
-        self.0.write(&[rows, cols, self.0.count], |output| {
-            Ok(HostVecMut::from(&mut output.after))
-        })
-    }
-
     pub fn table(self, rows: usize, cols: usize) -> Result<PointerBatch<'a, T>> {
         let batch = self.batch(rows, cols)?;
         let members = (0..self.0.count).rev().map(|index| batch.member(index));
-        PointerBatch::new(self.0.blas.stream(), members.collect::<Result<Vec<_>>>()?)
+        PointerBatch::new(self.0.stream(), members.collect::<Result<Vec<_>>>()?)
     }
 
     pub fn table_mut(self, rows: usize, cols: usize) -> Result<PointerBatchMut<'a, T>> {
@@ -256,7 +296,7 @@ impl<'a, T: Number> Operands<'a, T> {
             (rest, last) = rest.split_members(index)?;
             members.push(last.member(0)?);
         }
-        PointerBatchMut::new(self.0.blas.stream(), members)
+        PointerBatchMut::new(self.0.stream(), members)
     }
 
     pub fn band(self, rows: usize, cols: usize) -> Result<BandRef<'a, T>> {
@@ -277,30 +317,18 @@ impl<'a, T: Number> Operands<'a, T> {
         Ok(if self.0.one_in(2) { packed.t() } else { packed })
     }
 
-    pub fn half(self) -> Triangle {
-        [Lower, Upper][self.0.below(2)]
-    }
-
-    /// Either triangle of `a`, with or without its diagonal.
-    pub fn triangle<S: Structure>(self, a: S) -> Triangular<S::Matrix> {
-        match self.0.one_in(3) {
-            true => a.unit_triangular(self.half()),
-            false => a.triangular(self.half()),
-        }
-    }
-
     pub fn pivots(self, n: usize) -> Result<Pivots> {
-        Pivots::new(self.0.blas.stream(), self.0.count, n)
+        Pivots::new(self.0.stream(), self.0.count, n)
     }
 
     pub fn info(self) -> Result<Info> {
-        Info::new(self.0.blas.stream(), self.0.count)
+        Info::new(self.0.stream(), self.0.count)
     }
 }
 
-impl<'a, T: TestFloat> Operands<'a, T> {
+impl<'a, T: TestFloat, P: Side> Operands<'a, T, P> {
     /// The same for the type of a norm.
-    pub fn real(self) -> Operands<'a, T::Real> {
+    pub fn real(self) -> Operands<'a, T::Real, P> {
         self.of()
     }
 }

@@ -1,4 +1,4 @@
-//! The table of routines that are called on random operands.
+//! The routines of `cublas` that are called on random operands.
 //!
 //! A row must not make a NaN of its [operands](super::operands), and must end whatever their shapes.
 //! So every size that no operand bounds, such as a band's rows, is one of m, n and k.
@@ -7,35 +7,33 @@ use conformance::prelude::*;
 use cublas::compute::{F16, F32, I32, Tf32};
 use cublas::lt::{self, Fuses, Matmul};
 use cublas::vec::Per;
-use cublas::{ComplexFloat, ComplexI8, Group, Groups, Quantization, RealFloat, Result};
+use cublas::{ComplexFloat, ComplexI8, Group, Groups, OnDevice, Quantization, RealFloat, Result};
+use fastrand::Rng;
 
-use super::operands::{Call, Operands};
+use super::calls::{Subject, routines};
+use super::operands::Operands;
 
-pub struct Routine {
-    element: &'static str,
-    text: &'static str,
-    pub call: for<'a> fn(&'a Call<'a>) -> Result<()>,
-}
+type Routine = super::calls::Routine<Handle>;
 
-impl Routine {
-    pub fn name(&self) -> String {
-        format!("{} in {}", self.text, self.element)
+impl Subject for Handle {
+    type Side = OnDevice;
+
+    fn open() -> Result<Self> {
+        Self::new(&Device::open(0)?.stream()?)
     }
-}
 
-/// A [`Routine`] for each row, in which `$x` makes operands of `$type`.
-macro_rules! routines {
-    (|$blas:ident, $x:ident: $type:ty, $sizes:pat_param| $($row:expr;)*) => {
-        vec![$(Routine {
-            element: <$type>::FORMAT.name,
-            text: stringify!($row),
-            call: |call| {
-                #[allow(unused_variables)]
-                let ($blas, $x, $sizes) = (call.blas, call.operands::<$type>(), call.sizes);
-                $row.map(drop)
-            },
-        }),*]
-    };
+    fn stream(&self) -> Option<&Stream> {
+        Some(self.stream())
+    }
+
+    fn vary(&mut self, rng: &mut Rng) -> &'static str {
+        let (routing, name) = [
+            (Routing::Fastest, "Fastest"),
+            (Routing::CublasOnly, "CublasOnly"),
+        ][rng.usize(..2)];
+        self.set_routing(routing);
+        name
+    }
 }
 
 pub fn all() -> Vec<Routine> {
@@ -56,7 +54,7 @@ pub fn all() -> Vec<Routine> {
 }
 
 fn level1<T: TestFloat>() -> Vec<Routine> {
-    routines! { |blas, x: T, [m, n, _]|
+    routines! { |blas: Handle, x: T, [m, n, _]|
         blas.copy(x.vec(m)?, x.vec_mut(m)?);
         blas.swap(x.vec_mut(m)?, x.vec_mut(m)?);
         blas.scal(x.scalar()?, x.vec_mut(m)?);
@@ -68,6 +66,12 @@ fn level1<T: TestFloat>() -> Vec<Routine> {
         blas.asum_into(x.vec(m)?, x.real().slot_mut()?);
         blas.iamax_into(x.vec(m)?, x.of::<i64>().slot_mut()?);
         blas.iamin_into(x.vec(m)?, x.of::<i64>().slot_mut()?);
+        x.returned(blas.dot(x.vec(m)?, x.vec(m)?)?);
+        x.returned(blas.dotc(x.vec(m)?, x.vec(m)?)?);
+        x.real().returned(blas.nrm2(x.vec(m)?)?);
+        x.real().returned(blas.asum(x.vec(m)?)?);
+        blas.iamax(x.vec(m)?);
+        blas.iamin(x.vec(m)?);
         blas.copy_indexed(x.mat(m, n)?, x.of::<i64>().slot()?, x.vec_mut(m)?);
         blas.swap_indexed(x.mat_mut(m, n)?, x.of::<i64>().slot()?, n / 2);
         blas.rot(x.vec_mut(m)?, x.vec_mut(m)?, x.real().scalar()?, x.scalar()?);
@@ -77,7 +81,7 @@ fn level1<T: TestFloat>() -> Vec<Routine> {
 }
 
 fn level2<T: TestFloat>() -> Vec<Routine> {
-    routines! { |blas, x: T, [m, n, _]|
+    routines! { |blas: Handle, x: T, [m, n, _]|
         blas.gemv(x.scalar()?, x.mat(m, n)?, x.vec(n)?, x.scalar()?, x.vec_mut(m)?);
         blas.gbmv(x.scalar()?, x.band(m, n)?, x.vec(n)?, x.scalar()?, x.vec_mut(m)?);
         blas.symv(x.scalar()?, x.mat(m, m)?.symmetric(x.half()), x.vec(m)?, x.scalar()?, x.vec_mut(m)?);
@@ -107,7 +111,7 @@ fn level3<T: TestFloat>() -> Vec<Routine>
 where
     lt::Exact: Fuses<T, T, T, Scalar = T, Addend = T>,
 {
-    routines! { |blas, x: T, [m, n, k]|
+    routines! { |blas: Handle, x: T, [m, n, k]|
         blas.gemm(x.scalar()?, x.mat(m, k)?, x.mat(k, n)?, x.scalar()?, x.mat_mut(m, n)?);
         blas.symm(x.scalar()?, x.mat(m, m)?.symmetric(x.half()), x.mat(m, n)?, x.scalar()?, x.mat_mut(m, n)?);
         blas.hemm(x.scalar()?, x.mat(m, n)?, x.mat(n, n)?.hermitian(x.half()), x.scalar()?, x.mat_mut(m, n)?);
@@ -131,7 +135,7 @@ where
 }
 
 fn batched<T: TestFloat>() -> Vec<Routine> {
-    routines! { |blas, x: T, [m, n, k]|
+    routines! { |blas: Handle, x: T, [m, n, k]|
         blas.gemm_batched(x.scalar()?, x.batch(m, k)?, x.batch(k, n)?, x.scalar()?, x.batch_mut(m, n)?);
         blas.gemm_batched(x.scalar()?, &x.table(m, k)?, x.batch(k, n)?, x.scalar()?, &mut x.table_mut(m, n)?);
         blas.gemv_batched(x.scalar()?, x.batch(m, n)?, x.batch(n, 1)?, x.scalar()?, x.batch_mut(m, 1)?);
@@ -158,16 +162,16 @@ fn batched<T: TestFloat>() -> Vec<Routine> {
 }
 
 fn copies<T: Number>() -> Vec<Routine> {
-    routines! { |blas, x: T, [m, n, _]|
+    routines! { |blas: Handle, x: T, [m, n, _]|
         blas.stream().copy(x.batch(m, n)?, x.batch_mut(m, n)?);
-        x.batch(m, n)?.copy_to(x.host_mut(m, n)?);
-        x.batch_mut(m, n)?.copy_from(x.host(m, n)?);
-        x.host_mut(m, n)?.assign(x.host(m, n)?);
+        x.batch(m, n)?.copy_to(x.on_host().batch_mut(m, n)?);
+        x.batch_mut(m, n)?.copy_from(x.on_host().batch(m, n)?);
+        x.on_host().batch_mut(m, n)?.assign(x.on_host().batch(m, n)?);
     }
 }
 
 fn real<T: TestFloat + RealFloat>() -> Vec<Routine> {
-    routines! { |blas, x: T, [m, n, k]|
+    routines! { |blas: Handle, x: T, [m, n, k]|
         blas.rotm(x.vec_mut(m)?, x.vec_mut(m)?, x.vec(5)?);
         blas.rotmg_into(x.slot_mut()?, x.slot_mut()?, x.slot_mut()?, x.scalar()?, x.vec_mut(5)?);
         blas.sbmv(x.scalar()?, x.band(m, m)?.symmetric(x.half()), x.vec(m)?, x.scalar()?, x.vec_mut(m)?);
@@ -187,13 +191,14 @@ fn group<T: Number, U: Number, S: Number>(
 }
 
 fn complex<T: TestFloat + ComplexFloat>() -> Vec<Routine> {
-    routines! { |blas, x: T, [m, n, k]|
+    routines! { |blas: Handle, x: T, [m, n, k]|
+        blas.geru(x.scalar()?, x.vec(m)?, x.vec(n)?, x.mat_mut(m, n)?);
         blas.gemm3m(x.scalar()?, x.mat(m, k)?, x.mat(k, n)?, x.scalar()?, x.mat_mut(m, n)?);
     }
 }
 
 fn vector_math<T: Number + vec::Real>() -> Vec<Routine> {
-    routines! { |blas, x: T, [m, n, _]|
+    routines! { |blas: Handle, x: T, [m, n, _]|
         vec::set(x.scalar()?, x.batch_mut(m, n)?);
         vec::sqrt(x.vec(m)?, x.vec_mut(m)?);
         vec::add(x.batch(m, n)?, x.batch(m, n)?, x.batch_mut(m, n)?);
@@ -216,7 +221,7 @@ fn mixed() -> Vec<Routine> {
         multiplier: 1,
         shift: 1,
     };
-    let halves = routines! { |blas, x: f16, [m, n, k]|
+    let halves = routines! { |blas: Handle, x: f16, [m, n, k]|
         blas.axpy(x.of::<f32>().scalar()?, x.vec(m)?, x.vec_mut(m)?);
         blas.dot_into(x.vec(m)?, x.vec(m)?, x.slot_mut()?);
         blas.hgemm(x.scalar()?, x.mat(m, k)?, x.mat(k, n)?, x.scalar()?, x.mat_mut(m, n)?);
@@ -225,7 +230,7 @@ fn mixed() -> Vec<Routine> {
         blas.gemm_grouped_ex(F32, &mut Groups::<_, f16, _>::new(blas.stream(), [group(x, [m, n, k])?])?);
         blas.matmul(Matmul::new(x.mat(m, k)?, x.mat(k, n)?, x.mat_mut(m, n)?).bias(x.vec(n)?).relu());
     };
-    let singles = routines! { |blas, x: f32, [m, n, k]|
+    let singles = routines! { |blas: Handle, x: f32, [m, n, k]|
         blas.gemm_ex(Tf32, x.scalar()?, x.mat(m, k)?, x.mat(k, n)?, x.scalar()?, x.mat_mut(m, n)?);
         blas.gemm_ex(F32, x.scalar()?, x.of::<bf16>().mat(m, k)?, x.of().mat(k, n)?, x.scalar()?, x.mat_mut(m, n)?);
         blas.sgemm_ex(x.scalar()?, x.of::<i8>().mat(m, k)?, x.of().mat(k, n)?, x.scalar()?, x.mat_mut(m, n)?);
@@ -233,7 +238,7 @@ fn mixed() -> Vec<Routine> {
         blas.matmul(Matmul::new(x.mat(m, k)?, x.mat(k, n)?, x.mat_mut(m, n)?).gelu_saving(x.mat_mut(m, n)?));
         blas.transform(x.scalar()?, x.mat(m, n)?, x.of::<bf16>().mat_mut(m, n)?);
     };
-    let complexes = routines! { |blas, x: Complex32, [m, n, k]|
+    let complexes = routines! { |blas: Handle, x: Complex32, [m, n, k]|
         blas.gemm3m_batched(x.scalar()?, x.batch(m, k)?, x.batch(k, n)?, x.scalar()?, x.batch_mut(m, n)?);
         blas.cgemm_ex(x.scalar()?, x.of::<ComplexI8>().mat(m, k)?, x.of().mat(k, n)?, x.scalar()?, x.mat_mut(m, n)?);
         blas.cgemm3m_ex(x.scalar()?, x.mat(m, k)?, x.mat(k, n)?, x.scalar()?, x.mat_mut(m, n)?);
@@ -242,7 +247,7 @@ fn mixed() -> Vec<Routine> {
         blas.herk_ex(x.real().scalar()?, x.mat(m, k)?, x.real().scalar()?, x.mat_mut(m, m)?.hermitian(x.half()));
         blas.herk3m_ex(x.real().scalar()?, x.mat(m, k)?, x.real().scalar()?, x.mat_mut(m, m)?.hermitian(x.half()));
     };
-    let integers = routines! { |blas, x: i8, [m, n, k]|
+    let integers = routines! { |blas: Handle, x: i8, [m, n, k]|
         blas.gemm_batched_ex(I32, 2, x.batch(m, k)?, x.batch(k, n)?, 1, x.of::<i32>().batch_mut(m, n)?);
         blas.uint8_gemm_bias(SCHEME, x.of().mat(m, k)?, x.of().mat(k, n)?, x.of().mat_mut(m, n)?);
     };

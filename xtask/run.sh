@@ -41,7 +41,7 @@ example)
     ;;
 *)
     cat >&2 <<USAGE
-usage: $0 test [FILTER]
+usage: $0 test [FILTER]    (set STRESS=1 for the long tests too)
        $0 sanitize [--tool memcheck|racecheck|initcheck|synccheck] [FILTER]
        $0 bench [GROUP...] [--seed N] [--out FILE.csv]
        $0 example NAME [ARGUMENT...]

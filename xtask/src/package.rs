@@ -16,6 +16,8 @@ use crate::workspace;
 
 /// What each package holds beside its code.
 const FILES: [&str; 3] = ["LICENSE-APACHE", "LICENSE-MIT", "README.md"];
+/// The README's first example, as a program that the bundle takes to a GPU.
+const TOUR: &str = "cublas/examples/tour.rs";
 /// One is enough to show that nvcc finds all that it needs.
 const ARCHITECTURE: &str = "90";
 
@@ -203,7 +205,13 @@ fn readme_example() -> Result<String> {
     let mut lines = readme.lines();
     let start = lines.find(|line| line.starts_with("```rust"));
     start.context("README.md has no Rust example")?;
-    Ok(Vec::from_iter(lines.take_while(|line| *line != "```")).join("\n"))
+    let example = Vec::from_iter(lines.take_while(|line| *line != "```")).join("\n");
+    let copy = fs::read_to_string(workspace().join(TOUR))?.replace("#[rustfmt::skip]\n", "");
+    ensure!(
+        copy.trim_end().ends_with(&example),
+        "copy the README's first example to {TOUR}"
+    );
+    Ok(example)
 }
 
 /// A path as a TOML string, whose escapes include JSON's.
